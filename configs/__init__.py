@@ -1,0 +1,1 @@
+"""Ready policies. The `default-*.yaml` files are the built-in defaults."""

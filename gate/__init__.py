@@ -1,0 +1,22 @@
+"""A quality gate for ML pipelines: `gate.check(data, ...)` judges a model's residuals against a policy."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gate.problems import BreachError, GateError
+
+if TYPE_CHECKING:
+    from gate.api import check
+    from gate.result import Result
+
+__version__ = "0.1.0"
+__all__ = ["BreachError", "GateError", "Result", "check"]
+
+_LATE = {"check": "gate.api", "Result": "gate.result"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `gate --help` loads no numerical library."""
+    if name not in _LATE:
+        raise AttributeError(f"module 'gate' has no attribute {name!r}")
+    return getattr(import_module(_LATE[name]), name)

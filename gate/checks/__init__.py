@@ -1,0 +1,49 @@
+"""Every check, in the order in which outputs show them. Checks that share a name serve different kinds of model."""
+
+from typing import Any
+
+from gate.checks import (
+    bias,
+    calibration,
+    curve_metrics,
+    explanations,
+    gini,
+    heteroscedasticity,
+    label_metrics,
+    loss,
+    normality,
+    quantile_coverage,
+    regression_metrics,
+    slices,
+    tails,
+    task_metrics,
+    unimodality,
+    worse_share,
+)
+from gate.checks.base import Check
+from gate.policy.rule import Rule
+
+CHECKS: list[Check[Any]] = [
+    *loss.CHECKS,
+    *regression_metrics.CHECKS,
+    *label_metrics.CHECKS,
+    *curve_metrics.CHECKS,
+    *task_metrics.CHECKS,
+    *slices.CHECKS,
+    *bias.CHECKS,
+    *quantile_coverage.CHECKS,
+    *calibration.CHECKS,
+    *tails.CHECKS,
+    *worse_share.CHECKS,
+    *gini.CHECKS,
+    *normality.CHECKS,
+    *heteroscedasticity.CHECKS,
+    *unimodality.CHECKS,
+    *explanations.CHECKS,
+]
+RULES: dict[str, type[Rule]] = {check.name: check.rule for check in CHECKS}
+"""The options of each name. Where checks share a name, the last one's options must suit them all."""
+
+
+def find(name: str, kind: str) -> Check[Any] | None:
+    return next((check for check in CHECKS if check.name == name and kind in check.kinds), None)

@@ -1,0 +1,68 @@
+"""From per-object numbers to a value with its uncertainty, by the delta method."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gate.checks.base import Measurement, Test
+from gate.objects import Array, Errors, Objects
+from gate.scan.moments import Moments, moments_of
+
+Formula = Callable[[Array], tuple[float, Sequence[float]]]
+"""From the means of one model's terms to the value and its gradient."""
+
+
+def plain_mean(means: Array) -> tuple[float, Sequence[float]]:
+    return means[0], [1.0]
+
+
+def from_means(moments: Moments, models: int, formula: Formula = plain_mean) -> Measurement:
+    """The terms are the candidate's, followed by as many of the baseline's."""
+    size = len(moments.mean) // models
+    values, gradient = [], np.zeros((models, len(moments.mean)))
+    for model in range(models):
+        own = slice(model * size, (model + 1) * size)
+        value, gradient[model, own] = formula(moments.mean[own])
+        values.append(float(value))
+    return _measurement(values, gradient @ moments.covariance @ gradient.T, moments.units)
+
+
+def from_influence(objects: Objects, statistic: Callable[[Errors], tuple[float, Array]]) -> Measurement:
+    """`statistic` gives a model's value and each object's influence: the value errs as their mean does."""
+    values, influences = zip(*map(statistic, objects.models), strict=True)
+    moments = moments_of(influences, objects)
+    return _measurement([float(value) for value in values], moments.covariance, moments.units)
+
+
+def from_distances(values: Sequence[float], objects: Objects, spread: float) -> Measurement:
+    """For distances between distributions, whose standard error is at most spread / sqrt(independent units)."""
+    units = moments_of([], objects).units
+    return _measurement(values, np.eye(len(values)) * spread**2 / units, units)
+
+
+def _measurement(values: Sequence[float], covariance: Array, units: float) -> Measurement:
+    return Measurement(values[0], values[1] if len(values) > 1 else None, covariance, units)
+
+
+def standard_error(covariance: Array, contrast: Sequence[float]) -> float:
+    """Of a linear combination. Never below what rounding leaves of it, so that twin models do not differ surely."""
+    weights = np.asarray(contrast, dtype=float)
+    block = covariance[: len(weights), : len(weights)]
+    variance = float(weights @ block @ weights)
+    return math.sqrt(max(variance, 1e-14 * abs(float(weights**2 @ block.diagonal()))))
+
+
+def t_test(method: str, estimate: float, error: float, units: float, *, sides: int = 2) -> Test:
+    """Student's test that the estimate is zero or, with one side, that it is not above zero."""
+    from scipy.special import stdtr
+
+    if error == 0:
+        surely = estimate > 0 if sides == 1 else estimate != 0
+        return Test(method, None, 0.0 if surely else 1.0)
+    statistic = estimate / error
+    return Test(method, statistic, float(sides * stdtr(freedom(units), -statistic if sides == 1 else -abs(statistic))))
+
+
+def freedom(units: float) -> float:
+    return max(units - 1, 1.0)

@@ -1,0 +1,37 @@
+"""Checks whose value is the mean of a number that the task gives for each object."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+from gate.checks.base import CLASSIFIERS, KINDS, Check, Context, Evidence, Measurement, R
+from gate.checks.estimate import from_means
+from gate.objects import Array, Objects
+from gate.policy.rule import Rule, ShareRule
+
+
+def mean_check(
+    name: str,
+    title: str,
+    rule: type[R],
+    kinds: Collection[str],
+    array: Callable[[R], str] | None = None,
+    **traits: Any,
+) -> Check[R]:
+    """The mean of the per-object array that has the check's name, or the name that `array` gives for the rule."""
+
+    def terms(objects: Objects, rule: R, _: Context) -> Sequence[Array]:
+        return [model[array(rule) if array else name] for model in objects.models]
+
+    def measure(evidence: Evidence, _: R) -> Measurement:
+        return from_means(evidence.moments, len(evidence.moments.mean))
+
+    return Check(name, title, rule, measure, kinds, terms, **traits)
+
+
+CHECKS: list[Check[Any]] = [
+    mean_check("loss", "Loss", Rule, KINDS),
+    mean_check("log_loss", "Log loss", Rule, ["probabilities"]),
+    mean_check("brier", "Brier score", Rule, ["probabilities"]),
+    mean_check("accuracy", "Accuracy", ShareRule, CLASSIFIERS, higher_is_better=True, percent=True),
+    mean_check("coverage", "Coverage", ShareRule, ["quantile"], higher_is_better=True, percent=True),
+]

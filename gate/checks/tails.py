@@ -1,0 +1,41 @@
+"""Tails: how many errors are extreme? A few absurd predictions barely move any mean."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import Field
+
+from gate.checks.base import Check, Context, Evidence, Measurement
+from gate.checks.estimate import from_means
+from gate.objects import Array, Objects
+from gate.policy.rule import ShareRule
+
+
+class TailsRule(ShareRule):
+    times: float = Field(default=10, gt=0)
+    """An error is extreme above this many times the typical loss."""
+    own: bool = False
+    """Counts only what a model adds to the other model's loss on the same object. Outliers of the data then cancel."""
+
+
+def _threshold(rule: TailsRule, context: Context) -> float:
+    return rule.times * max(context.typical_loss, context.fall_rms if rule.own else 0.0)
+
+
+def _terms(objects: Objects, rule: TailsRule, context: Context) -> Sequence[Array]:
+    own = rule.own and objects.baseline is not None
+    losses = [objects.rise, -objects.rise] if own else [model["loss"] for model in objects.models]
+    return [loss > _threshold(rule, context) for loss in losses]
+
+
+def _measure(evidence: Evidence, rule: TailsRule) -> Measurement:
+    threshold = _threshold(rule, evidence.context)
+    beyond = " more than the other model's" if rule.own and evidence.layout.models == 2 else " or more"
+    return replace(
+        from_means(evidence.moments, evidence.layout.models),
+        remark=f"extreme is a loss of {threshold:.3g}{beyond}",
+        details={"threshold": threshold},
+    )
+
+
+CHECKS = [Check("tails", "Share of extreme errors", TailsRule, _measure, terms=_terms, percent=True)]

@@ -1,0 +1,148 @@
+"""The `gate` command. Nothing heavy is imported until a subcommand runs."""
+
+import argparse
+import io
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import fields
+from typing import NoReturn
+
+from gate import __version__
+from gate.problems import GateError, describe_failure
+from gate.report.escape import for_log
+from gate.report.folder import Folder
+from gate.request import Request
+
+_EXITS = """exit codes:
+  0  judged, and no blocking rule breached
+  1  a blocking rule breached
+  2  could not judge: usage, policy, data, or a crash
+  3  passed, but publishing to MLflow failed"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise GateError(f"{message}. See `{self.prog} --help`.")
+
+
+def _table_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--task", metavar="T", help="regression, binary, multiclass, ranking, segmentation, attention or custom"
+    )
+    parser.add_argument("--target", metavar="COL", help="the column of true values")
+    parser.add_argument("--prediction", metavar="COL", help="the new model's column, or a pattern such as 'proba_*'")
+    parser.add_argument("--baseline", metavar="COL", help="the production model's column or pattern")
+    parser.add_argument("--id", metavar="COL", help="joins a baseline file, and names debug samples")
+    parser.add_argument(
+        "--positive", metavar="LABEL", help="the label that a binary model's score is the probability of"
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = _Parser(
+        prog="gate", description="Judges a model's errors against a policy.", epilog=_EXITS, formatter_class=layout
+    )
+    parser.add_argument("--version", action="version", version=f"residual-gate {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    check = commands.add_parser(
+        "check", help="judge a model", epilog=_EXITS, formatter_class=layout, allow_abbrev=False
+    )
+    check.set_defaults(command=_check)
+    check.add_argument("data", nargs="?", metavar="DATA", help="a file, folder, glob or URL; - for standard input")
+    check.add_argument("--policy", metavar="FILE", help="default: ./gate.yaml, else the built-in policy")
+    _table_options(check)
+    check.add_argument("--baseline-from", metavar="FILE", help="a table with the baseline's predictions, joined by id")
+    check.add_argument("--allow-no-baseline", action="store_true", help="skip the rules that compare, if there is none")
+    check.add_argument("--qrels", metavar="FILE", help="relevance judgements for TREC run files")
+    check.add_argument("--train", metavar="FILE", help="the training table, for the shift check")
+    check.add_argument("--engine", choices=["local", "spark"], help="with spark, DATA may also be a table's name")
+    check.add_argument("--out", metavar="DIR", default="gate-report", help="default: gate-report")
+    check.add_argument("--no-mlflow", dest="mlflow", action="store_false", help="write local files only")
+    check.add_argument("--no-report", dest="report", action="store_false", help="skip charts, HTML and explanations")
+
+    init = commands.add_parser("init", help="write a commented gate.yaml that fits a table", allow_abbrev=False)
+    init.set_defaults(command=_init)
+    init.add_argument("data", nargs="+", metavar="DATA", help="a table; or several, each from a rerun of one pipeline")
+    _table_options(init)
+    init.add_argument("--reruns", nargs="+", default=[], metavar="COL", help="columns from reruns of one pipeline")
+    init.add_argument("--policy", metavar="FILE", default="gate.yaml", help="where to write; - prints it")
+    init.add_argument("--force", action="store_true", help="replace an existing file")
+
+    commands.add_parser("schema", help="print the policy's JSON Schema, for editors").set_defaults(command=_schema)
+    return parser
+
+
+def _request(options: argparse.Namespace) -> Request:
+    return Request(**{field.name: getattr(options, field.name) for field in fields(Request) if field.name in options})
+
+
+def _check(options: argparse.Namespace) -> int:
+    from gate.report.terminal import summary
+    from gate.runner import run
+
+    result = run(_request(options))
+    _say(summary(result, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    return result.exit_code
+
+
+def _init(options: argparse.Namespace) -> int:
+    from gate.starter import write_starter
+
+    _say(write_starter(_request(options), options.reruns, force=options.force))
+    return 0
+
+
+def _schema(_: argparse.Namespace) -> int:
+    from gate.policy.model import Policy
+
+    _say(json.dumps(Policy.model_json_schema(), indent=1))
+    return 0
+
+
+def _say(text: str) -> None:
+    with suppress(OSError):  # a closed pipe must not change the exit code
+        print(text, flush=True)
+
+
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    try:
+        return _parser().parse_args(arguments)
+    except GateError:
+        if arguments and arguments[0] == "check":  # a mistyped flag must not leave the last run's verdict standing
+            only_out = _Parser(add_help=False, allow_abbrev=False)
+            only_out.add_argument("--out", nargs="?", default="gate-report", const="gate-report")
+            Folder(only_out.parse_known_args(arguments)[0].out).clear(inputs=arguments)
+        raise
+
+
+def main(arguments: Sequence[str]) -> int:
+    try:
+        options = _parse(arguments)
+        code: int = options.command(options)
+    except SystemExit as stop:  # --help and --version; but code that the gate calls may not end it with a pass
+        return 0 if {"-h", "--help", "--version"} & set(arguments) and not stop.code else 2
+    except BaseException as error:
+        if os.environ.get("GATE_DEBUG"):
+            traceback.print_exc()
+        with suppress(OSError):
+            print(*(f"error: {for_log(problem)}" for problem in describe_failure(error)), sep="\n", file=sys.stderr)
+        return 2
+    return code
+
+
+def run() -> NoReturn:
+    """The entry point. It owns its process, so it may change what `gate.check` must leave alone."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and the gate has threads of its own
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    sys.exit(main(sys.argv[1:]))

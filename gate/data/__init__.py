@@ -1,0 +1,1 @@
+"""Tables: reading them, naming their columns, and selecting their rows."""

@@ -1,0 +1,128 @@
+"""Opens whatever the user gave as a table."""
+
+import io
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+
+from gate.data.files import File, find_files
+from gate.data.names import usable
+from gate.data.sheets import csv_cells, decoded, excel_cells, under_header
+from gate.data.table import LocalTable, Table
+from gate.data.text_types import typed
+from gate.data.values import standardised
+from gate.problems import GateError, listing, shorten, without_secrets
+
+_SUFFIXES = {
+    "Parquet": (".parquet", ".parq", ".pq"),
+    "CSV": (".csv", ".tsv", ".tab", ".txt"),
+    "JSON Lines": (".jsonl", ".ndjson", ".json"),
+    "Arrow": (".arrow", ".feather", ".ipc", ".arrows"),
+    "Excel": (".xlsx", ".xlsm", ".xls", ".ods"),
+}
+_FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes}
+_SIGNATURES = {
+    b"PAR1": "Parquet",
+    b"ARROW1": "Arrow",
+    b"\xff\xff\xff\xff": "Arrow",
+    b"{": "JSON Lines",
+    b"PK\3\4": "Excel",
+}
+
+
+def open_table(data: Any, *, exclude: Collection[str] = (), text: Collection[str] = ()) -> Table:
+    """`exclude` names columns that are not read, and `text` columns that a CSV file must leave as written."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        source = os.fspath(data)
+        with reading(source):
+            return _from_files(source, exclude, text)
+    if type(data).__module__.startswith("pyspark."):
+        from gate.data.spark import open_spark
+
+        return open_spark(data, exclude)
+    return LocalTable.of("the table", standardised(_from_memory(data, exclude)))
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file. Only their start is shown: the rest may quote rows."""
+    try:
+        yield
+    except (GateError, MemoryError):
+        raise
+    except Exception as error:
+        cause = shorten(re.split(r"[\n{]", str(error))[0].strip(" .:"), 200) or type(error).__name__
+        raise GateError(
+            without_secrets(f"Cannot read {name}: {cause}. See that it is whole, and in the format that its name says.")
+        ) from None
+
+
+def _from_files(source: str, exclude: Collection[str], text: Collection[str]) -> Table:
+    path, sheet = source, None
+    if named := re.fullmatch(r"(?i)(.*\.(?:xls[xm]?|ods))#(.+)", source):
+        path, sheet = named.groups()
+    files, name = find_files(path), "standard input" if path == "-" else without_secrets(source)
+    formats = {_FORMATS.get(file.suffix, file.suffix or "no suffix") for file in files}
+    if len(formats) > 1:
+        raise GateError(f"{name} holds several kinds of file: {listing(sorted(formats))}. Pick some with a glob.")
+    if formats == {"Parquet"} and files[0].path.lower().endswith(files[0].suffix):
+        from gate.data.parquet import open_parquet
+
+        return open_parquet(name, files, exclude, text)
+    frames, as_text = zip(*(_read(file, sheet, exclude) for file in files), strict=True)
+    for file, frame in zip(files, frames, strict=True):
+        if differing := set(frame.columns) ^ set(frames[0].columns):
+            raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
+    whole = pl.concat(frames, how="diagonal_relaxed")
+    return LocalTable.of(name, standardised(typed(whole, name, text) if all(as_text) else whole))
+
+
+def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.DataFrame, bool]:
+    """The file's rows, and whether its format leaves the types open."""
+    content = file.content()
+    signed = (name for start, name in _SIGNATURES.items() if content.startswith(start))
+    kind = _FORMATS.get(file.suffix) or next(signed, "CSV")
+    if kind in ("CSV", "Excel"):
+        cells = csv_cells(content, file.name) if kind == "CSV" else excel_cells(content, file.name, sheet)
+        frame = under_header(cells, file.name, [name for name in exclude if name not in file.partition])
+    else:
+        if kind == "JSON Lines":
+            frame = _json(decoded(content, file.name).strip())
+        elif kind == "Arrow":
+            frame = (pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream)(io.BytesIO(content))
+        else:
+            frame = pl.read_parquet(io.BytesIO(content))
+        frame = frame[usable(frame.columns, file.name, [name for name in exclude if name not in file.partition])]
+    folders = {key: pl.lit(value, pl.String) for key, value in file.partition.items() if key not in exclude}
+    return frame.with_columns(**folders), kind in ("CSV", "Excel")
+
+
+def _json(text: str) -> pl.DataFrame:
+    """JSON has no dates, so its text may hold them; but text that looks like a number was quoted on purpose."""
+    read = pl.read_json if text.startswith("[") else pl.read_ndjson
+    frame = read(io.BytesIO(text.encode()), infer_schema_length=None)
+    return frame.with_columns(c for c in typed(frame.select(pl.col(pl.String)), "") if c.dtype.is_temporal())
+
+
+def _from_memory(data: Any, exclude: Collection[str]) -> pl.DataFrame:
+    library = type(data).__module__.partition(".")[0]
+    if isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
+        from gate.data.arrays import frame_of
+
+        return frame_of(data, exclude)
+    if isinstance(data, pl.LazyFrame):
+        return data.select(usable(data.collect_schema().names(), "the table", exclude)).collect()
+    if isinstance(data, pl.DataFrame) or hasattr(data, "__arrow_c_stream__"):
+        with reading("the table"):
+            frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+        return frame[usable(frame.columns, "the table", exclude)]
+    raise GateError(
+        f"Cannot read a {library}.{type(data).__name__} as a table. "
+        "Give a path, a pandas, Polars, Arrow or Spark table, or a dict of columns."
+    )

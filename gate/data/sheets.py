@@ -1,0 +1,93 @@
+"""CSV and Excel: a grid of text cells, with a header somewhere near the top."""
+
+import io
+import tempfile
+from collections.abc import Collection
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+
+from gate import limits
+from gate.data.names import usable
+from gate.problems import GateError, counted, listing, suggestion
+
+_TITLE_ROWS = 30
+_LINE_BYTES = 2**24
+
+
+def decoded(content: bytes, name: str) -> str:
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False).best()
+    if best is None:
+        raise GateError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as Parquet.")
+    return str(best)
+
+
+def csv_cells(content: bytes, name: str) -> pl.DataFrame:
+    """DuckDB finds the separator and the quoting. Every cell stays text, and no row may be rejected."""
+    import duckdb
+
+    text = decoded(content, name).replace("\r\n", "\n").strip("\n")
+    if not text.strip():
+        raise GateError(f"{name} is empty.")
+    if max(map(text[:_LINE_BYTES].partition("\n")[0].count, ",;\t|")) > limits.COLUMNS:
+        raise GateError(f"{name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        path = Path(folder, "table.csv")
+        path.write_text(text + "\n", encoding="utf-8", newline="")
+        db.execute("SET enable_progress_bar = false")
+        options = (
+            f"header=false, all_varchar=true, quote='\"', comment='', store_rejects=true, max_line_size={_LINE_BYTES}"
+        )
+        try:
+            cells = pl.DataFrame(db.execute(f"FROM read_csv(?, {options})", [str(path)]).to_arrow_table())
+        except duckdb.Error:  # its message quotes rows, which must not reach a log
+            raise GateError(
+                f"{name} is not a table: its rows do not share one separator, or a quote is never closed."
+            ) from None
+        rejected = db.execute("SELECT line, min(error_type)::text FROM reject_errors GROUP BY 1 ORDER BY 1").fetchall()
+    if rejected:
+        lines = listing([f"{line} ({kind.lower()})" for line, kind in rejected], 5)
+        raise GateError(
+            f"{name}: the fields do not line up with the {counted(cells.width, 'column')} in line {lines}. "
+            "Quote cells that hold the separator, remove notes from among the rows, and see that the file is whole."
+        )
+    return cells
+
+
+def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
+    from python_calamine import CalamineWorkbook
+
+    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    if sheet is not None and sheet not in book.sheet_names:
+        raise GateError(f"{name} has no sheet '{sheet}'. {suggestion(sheet, book.sheet_names)}")
+    sheets = {title: book.get_sheet_by_name(title) for title in ([sheet] if sheet else book.sheet_names)}
+    filled = [title for title, found in sheets.items() if found.height]
+    if len(filled) != 1:
+        advice = f" Name one of {listing(filled)}, as in {name}#{filled[0]}." if filled else ""
+        raise GateError(f"{name} has {counted(len(filled), 'sheet')} with data.{advice}")
+    columns = zip(*sheets[filled[0]].to_python(), strict=True)
+    return pl.DataFrame([pl.Series(str(i), list(map(_cell_text, cells)), pl.String) for i, cells in enumerate(columns)])
+
+
+def _cell_text(cell: object) -> str | None:
+    cell = cell.total_seconds() if isinstance(cell, timedelta) else cell
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) or None
+
+
+def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl.DataFrame:
+    """Names the columns by the first row that is nearly full. Rows above it are a title; empty rows are dropped."""
+    cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    top = [[cell or "" for cell in row] for row in cells.head(_TITLE_ROWS).rows()]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    width = max(filled, default=0)
+    if width < 2:
+        raise GateError(f"{name} has fewer than two columns. Separate them with commas, semicolons, tabs or bars.")
+    start = next(index for index, count in enumerate(filled) if count >= max(min(width - 1, 0.75 * width), 2))
+    header = top[start]
+    if sum(pl.Series(header).str.contains(r"^\s*-?\d+[.,]\d+\s*$")) > 1:
+        raise GateError(f"{name} starts with numbers, not with a header. Add a first row that names the columns.")
+    kept = set(usable(header, name, exclude))
+    return pl.DataFrame([c[start + 1 :].alias(title) for c, title in zip(cells, header, strict=True) if title in kept])

@@ -1,0 +1,113 @@
+"""A table is anything that can hand its rows, batch by batch, to a function whose results merge."""
+
+import operator
+import os
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+import polars as pl
+
+S = TypeVar("S")
+Summarize = Callable[[pl.DataFrame], S]
+
+ROW = "__gate_row"
+"""A column of each batch that counts the table's rows from 1, where they have an order."""
+
+_BATCH_ROWS = 2**17
+_BATCH_CELLS = 2**23
+_PROGRESS_CELLS = 50_000_000
+WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
+
+
+def batch_rows(columns: int) -> int:
+    return max(min(_BATCH_ROWS, _BATCH_CELLS // max(columns, 1)), 1024)
+
+
+class Table(ABC):
+    name: str
+    schema: pl.Schema
+
+    @abstractmethod
+    def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:
+        """Summarises each batch and merges the summaries. A table without rows is one empty batch."""
+
+    @abstractmethod
+    def by_group(self, key: str, columns: Sequence[str], reduce: Summarize[pl.DataFrame]) -> "Table":
+        """The table that `reduce` makes. It is given all the rows of a key at once, maybe with other keys' rows."""
+
+    @abstractmethod
+    def joined(self, other: "Table", keys: tuple[str, str] | None, names: dict[str, str]) -> "Table":
+        """With the other table's columns, renamed by `names`, matched one to one by key or else by position."""
+
+    def collect(self, columns: Sequence[str]) -> pl.DataFrame:
+        return pl.concat(self.fold(columns, lambda batch: [batch.select(columns)], operator.iadd))
+
+
+@dataclass
+class LocalTable(Table):
+    name: str
+    schema: pl.Schema
+    rows: int
+    read: Callable[[Sequence[str]], Iterable[pl.DataFrame]]
+
+    @classmethod
+    def of(cls, name: str, frame: pl.DataFrame) -> "LocalTable":
+        return cls(name, frame.schema, len(frame), lambda columns: [frame.select(columns)])
+
+    def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """Batches of one size, however the rows are stored, so that storage does not change any result."""
+        size, done = batch_rows(len(columns)), 0
+        waiting = [pl.DataFrame(schema={name: self.schema[name] for name in columns})]
+        for piece in self.read(columns):
+            waiting.append(piece)
+            if (held := sum(map(len, waiting))) >= size:
+                frame = pl.concat(waiting)
+                for start in range(0, held - size + 1, size):
+                    yield frame.slice(start, size).with_row_index(ROW, done + 1)
+                    done += size
+                waiting = [frame.tail(held % size)]
+        if done == 0 or any(map(len, waiting)):
+            yield pl.concat(waiting).with_row_index(ROW, done + 1)
+
+    def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:
+        summaries = self._summaries(list(dict.fromkeys(columns)), summarize)
+        total = next(summaries)
+        for summary in summaries:  # in row order, so that the number of threads does not change any sum
+            total = merge(total, summary)
+        return total
+
+    def _summaries(self, columns: Sequence[str], summarize: Summarize[S]) -> Iterator[S]:
+        batches: Iterable[pl.DataFrame] = self.batches(columns)
+        if self.rows * len(columns) > _PROGRESS_CELLS:
+            from tqdm import tqdm
+
+            total = -(-self.rows // batch_rows(len(columns)))
+            batches = tqdm(batches, "Reading", total, leave=False, unit="batch", delay=1, disable=None)
+        with ThreadPoolExecutor(WORKERS) as pool:
+            running: deque[Future[S]] = deque()
+            for batch in batches:
+                running.append(pool.submit(summarize, batch))
+                if len(running) > WORKERS:
+                    yield running.popleft().result()
+            while running:
+                yield running.popleft().result()
+
+    def by_group(self, key: str, columns: Sequence[str], reduce: Summarize[pl.DataFrame]) -> Table:
+        return LocalTable.of(self.name, reduce(self.collect(columns)))
+
+    def joined(self, other: Table, keys: tuple[str, str] | None, names: dict[str, str]) -> Table:
+        from gate.data.join import aligned
+
+        added = aligned(self, other, keys, list(names)).rename(names)
+
+        def read(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+            done = 0
+            for piece in self.read([name for name in columns if name not in added] or self.schema.names()[:1]):
+                yield piece.with_columns(added.slice(done, len(piece))).select(columns)
+                done += len(piece)
+
+        return LocalTable(self.name, pl.Schema({**self.schema, **added.schema}), self.rows, read)

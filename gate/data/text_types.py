@@ -1,0 +1,112 @@
+"""Gives columns of text the type that all their cells have. It stays text where a type would lose something."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+from gate.data.names import folded
+from gate.problems import GateError, shorten
+
+_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
+_PEEK = 200
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
+_DAYS += ["%d %B %Y", "%B %d, %Y", "%d-%B-%Y"]
+_DAYS += [form.replace("%Y", "%y") for form in _DAYS[2:]]
+_TIMES = [" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f%#z"]
+_TIMES += [" %I:%M %p", " %I:%M:%S %p"]
+_SPELLINGS = {  # a whole cell: (its thousands separator, its decimal mark)
+    r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$": (r"\.", ","),
+    r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$": (",", "."),
+    r"^[-+]?(\d+|[1-9]\d{0,2}([ '\x{2019}\x{a0}\x{202f}]\d{3})+)([.,]\d+)?$": (r"[ '\x{2019}\x{a0}\x{202f}]", ","),
+}
+
+
+def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.DataFrame:
+    """`text` names columns, such as ids, that stay as written."""
+    kept = set(map(folded, text))
+    columns = {c.name: _present(c) for c in frame if c.dtype == pl.String and folded(c.name) not in kept}
+    plain = {name: found for name, cells in columns.items() if (found := _plain(cells)) is not None}
+    readings = {name: _local_numbers(cells) for name, cells in columns.items() if name not in plain}
+    # 1,234 and 1.234 can each be read in two ways. The file's other numbers show which mark is its decimal one.
+    comma = any(list(found) == [","] for found in readings.values())
+    dotted = [
+        name for name, found in plain.items() if found.dtype.is_float() and columns[name].str.contains(r"\.").any()
+    ]
+    doubtful = [name for name in dotted if "," in _local_numbers(columns[name])]
+    point = len(doubtful) < len(dotted) or any(list(found) == ["."] for found in readings.values())
+    if comma:
+        readings |= {name: {".": plain[name], **_local_numbers(columns[name])} for name in doubtful}
+    for name, marks in readings.items():
+        if len(marks) == 2 and comma == point:
+            raise GateError(
+                f"{table}: the numbers in '{shorten(name)}' all look like 1,234 or 1.234, where the mark could be a "
+                "decimal one or separate thousands. Save them without thousands separators and with a decimal point."
+            )
+        if marks:
+            plain[name] = marks["," if comma else "."] if len(marks) == 2 else next(iter(marks.values()))
+        elif (dates := _dates(columns[name])) is not None:
+            plain[name] = dates
+    return frame.with_columns(column.alias(name) for name, column in plain.items())
+
+
+def _present(column: pl.Series) -> pl.Series:
+    """Without outer spaces, and with the words for "missing" as nulls."""
+    cells = column.str.strip_chars()
+    short = cells.str.len_bytes() <= 4
+    missing = short.clone().scatter(short.arg_true(), cells.filter(short).str.to_lowercase().is_in(_MISSING))
+    return cells.set(missing.fill_null(False), None) if missing.any() else cells
+
+
+def _all_fit(cells: pl.Series, pattern: str) -> bool:
+    present = cells.drop_nulls()
+    return len(present) > 0 and all(part.str.contains(pattern).all() for part in (present[:_PEEK], present))
+
+
+def _plain(cells: pl.Series) -> pl.Series | None:
+    """Numbers as Python writes them, and true or false."""
+    if _all_fit(cells, "(?i)^(true|false)$"):
+        return cells.str.to_lowercase() == "true"
+    present = cells.drop_nulls()
+    if present.is_empty() or present[:_PEEK].cast(pl.Float64, strict=False).has_nulls():
+        return None
+    if cells.str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():  # phone numbers and codes
+        return None
+    for dtype in (pl.Int64, pl.Float64):
+        if not present[:_PEEK].cast(dtype, strict=False).has_nulls():
+            found = cells.cast(dtype, strict=False)
+            if found.null_count() == cells.null_count():
+                return None if dtype is pl.Float64 and _merges_values(present) else found
+    return None
+
+
+def _merges_values(cells: pl.Series) -> bool:
+    """Whether 1.1 and 1.10 both occur, as versions do."""
+    padded = cells.filter(cells.str.ends_with("0"))
+    shorter = padded.filter(padded.str.contains(r"\.\d*[1-9]0+$")).str.strip_chars_end("0").unique()
+    return len(shorter) > 0 and cells.n_unique() <= 1000 and cells.is_in(shorter.implode()).any()
+
+
+def _local_numbers(cells: pl.Series) -> dict[str, pl.Series]:
+    """The column as numbers, for each decimal mark under which all its cells are numbers."""
+    found: dict[str, pl.Series] = {}
+    for pattern, (thousands, mark) in _SPELLINGS.items():
+        if _all_fit(cells, pattern) and not cells.str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():
+            read = cells.str.replace_all(thousands, "").str.replace(mark, ".", literal=True).cast(pl.Float64)
+            if thousands.startswith("["):  # spaces and apostrophes leave no doubt, and tell nothing of other columns
+                return found or {" ": read}
+            found[mark] = read
+    return {} if len(found) == 2 and found[","].equals(found["."]) else found
+
+
+def _dates(cells: pl.Series) -> pl.Series | None:
+    """Dates, if all the spellings that fit the column agree. 01/02/2024 alone stays text."""
+    if not _all_fit(cells, r"^(\d{1,4}[-/. ]|[A-Za-z]{3,9} )\w{1,9}[-/., ]+\d{1,4}([ T]\d.*)?$"):
+        return None
+    first = cells.drop_nulls()[:1]
+    found = []
+    for form in (day + time for day in _DAYS for time in (_TIMES if ":" in first[0] else [""])):
+        if not first.str.to_datetime(form, strict=False).has_nulls():
+            read = cells.str.to_datetime(form, time_unit="us", strict=False).cast(pl.Datetime("us"))
+            if read.null_count() == cells.null_count() and (read.dt.year() >= 1000).all():
+                found.append(read if "%M" in form else read.dt.date())
+    return found[0] if found and all(other.equals(found[0]) for other in found) else None

@@ -1,0 +1,63 @@
+"""One view of a column as numbers and one as text, whichever way a file stored it."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from gate.objects import Array
+
+TEXT = (pl.String, pl.Categorical)
+
+
+def standard_type(dtype: pl.DataType) -> pl.DataType:
+    """The few types that the rest of the gate has to know. Times are in UTC."""
+    if dtype.is_decimal() or dtype in (pl.Float16, pl.Duration):
+        return pl.Float64()
+    if dtype == pl.Datetime:
+        return pl.Datetime("us")
+    return pl.String() if dtype in (pl.Null, pl.Enum, pl.Time) else dtype
+
+
+def standardised(frame: pl.DataFrame, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
+    changed = []
+    for column in frame:
+        wanted = schema[column.name] if schema else standard_type(column.dtype)
+        if column.dtype != wanted:
+            changed.append(
+                (column.dt.total_microseconds() / 1e6 if column.dtype == pl.Duration else column).cast(wanted)
+            )
+    return frame.with_columns(changed) if changed else frame
+
+
+def is_plain(dtype: pl.DataType) -> bool:
+    return is_ordered(dtype) or dtype == pl.Boolean or dtype in TEXT
+
+
+def is_ordered(dtype: pl.DataType) -> bool:
+    return dtype.is_numeric() or dtype.is_temporal()
+
+
+def numbers(column: pl.Series) -> Array:
+    """As floats, with NaN for what is missing or no number. Dates are microseconds since 1970."""
+    if column.dtype.is_temporal():
+        column = column.dt.epoch("us")
+    elif column.dtype in TEXT:
+        column = column.cast(pl.String).str.strip_chars()
+    return column.cast(pl.Float64, strict=False).to_numpy()
+
+
+def texts(column: pl.Series) -> pl.Series:
+    """As text, with null for what is missing or empty. 1.0 is `1`, and a time at midnight is its date."""
+    if column.dtype.is_float():
+        return (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Datetime:
+        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
+    text = column.cast(pl.String)
+    return text.replace("", None) if column.dtype in TEXT and (text == "").any() else text
+
+
+def hashes(column: pl.Series, *, as_text: bool = False) -> Array:
+    """Equal values hash alike in every file format."""
+    if column.dtype in TEXT or as_text:
+        return texts(column).hash().to_numpy()
+    return pl.Series(numbers(column) + 0.0).hash().to_numpy()

@@ -1,0 +1,57 @@
+"""Gathers what was measured and judged into the result."""
+
+import polars as pl
+
+from gate import limits
+from gate.judge import judge, verdict
+from gate.measuring import Measured
+from gate.plan import Plan
+from gate.problems import counted
+from gate.result import Result, SliceResult, rounded
+
+
+def findings(plan: Plan, measured: Measured) -> Result:
+    checks, waiver_notes = judge(measured.cases, plan)
+    context, task = measured.scan.context, plan.layout.task
+    nothing = all(check.status == "skipped" for check in checks)
+    return Result(
+        verdict=verdict(checks),
+        problems=["Every rule was skipped, so nothing was judged. Add a rule that these rows can be judged by."]
+        * nothing,
+        task=task.name,
+        loss=task.loss,
+        rows=context.rows,
+        dropped_rows=measured.dropped_rows,
+        mean_loss=rounded(context.loss),
+        baseline_mean_loss=rounded(context.baseline_loss),
+        fingerprint=f"{pl.Series(['gate']).hash()[0] % 2**16:04x}-{measured.summary.fingerprint:016x}",
+        policy_source=plan.source,
+        policy=plan.policy.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude={"columns": {"exclude"}}
+        ),
+        checks=checks,
+        slices=[
+            SliceResult(
+                kind=piece.kind,
+                where=dict(piece.where),
+                rows=piece.rows,
+                **rounded({"loss": piece.loss, "baseline_loss": piece.baseline_loss, "p_value": piece.p_value}),
+            )
+            for piece in measured.slices
+        ],
+        notes=[*_notes(plan, measured), *task.notes, *waiver_notes],
+    )
+
+
+def _notes(plan: Plan, measured: Measured) -> list[str]:
+    context, layout, notes = measured.scan.context, plan.layout, []
+    if layout.models == 1:
+        notes.append("There is no baseline, so regressions cannot be seen. Name the production model with --baseline.")
+    elif context.rise_rms == 0:
+        notes.append("The candidate's errors are identical to the baseline's: the model was compared with itself.")
+    if measured.dropped_rows:
+        causes = ["no target"] * layout.drop_missing_target + ["a weight of zero"] * bool(layout.weight)
+        notes.append(f"Left out {counted(measured.dropped_rows, 'row')} with {' or '.join(causes)}.")
+    if any(case.sampled and case.bound.check.reads for case in measured.cases):
+        notes.append(f"Order statistics use a sample of about {limits.EXACT_OBJECTS:,} rows; means and counts use all.")
+    return notes

@@ -1,0 +1,1 @@
+"""Showing a saved result on a GitHub pull request."""

@@ -1,0 +1,1 @@
+"""How errors moved over the gated runs of an MLflow experiment."""

@@ -1,0 +1,15 @@
+"""Every limit on the size of the input, and the sizes of the samples. docs/inputs.md explains them."""
+
+POLICY_BYTES = 1_000_000
+POLICY_DEPTH = 20
+POLICY_VALUES = 100_000  # counted after aliases are expanded
+COLUMNS = 20_000
+CLASSES = 5_000
+SEGMENTS = 20_000
+IMAGE_PIXELS = 100_000_000
+MAGNITUDE = 1e60  # the variance of a squared loss is a fourth power, which must stay finite
+
+EXACT_OBJECTS = 5_000_000  # order statistics use every object up to here, and a sample of this size beyond
+SEARCH_OBJECTS = 100_000  # the uniform sample that keeps its features
+SEARCH_CELLS = 15_000_000  # ... which shrinks for wide tables
+SEGMENT_FILES = 200

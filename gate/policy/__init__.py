@@ -1,0 +1,1 @@
+"""The policy: its grammar, and loading it from YAML."""

@@ -1,0 +1,154 @@
+"""The whole policy, as pydantic validates it."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
+
+from gate import limits
+from gate.checks import RULES
+from gate.policy.rule import Rule
+from gate.policy.task_options import TaskColumns, TaskOptions
+from gate.policy.values import Label, Names, Probability, Section, listed
+from gate.policy.where import Where, describe
+
+TaskName = Literal["regression", "binary", "multiclass", "ranking", "segmentation", "attention", "custom"]
+LossName = Literal["absolute", "squared", "percentage", "pinball", "log_loss", "brier", "zero_one"]
+TASKS: tuple[str, ...] = get_args(TaskName)
+
+
+def _rules(value: Any) -> Any:
+    return [{}] if value in (None, []) else listed(value)  # an empty rule is then refused for its lack of a threshold
+
+
+def _field(rule: Any) -> Any:
+    return Annotated[list[rule], BeforeValidator(_rules, json_schema_input_type=rule | list[rule])], None
+
+
+if TYPE_CHECKING:
+
+    class Checks(Section): ...
+
+else:
+    Checks = create_model("Checks", __base__=Section, **{name: _field(rule) for name, rule in RULES.items()})
+
+
+def rules_of(checks: Checks | None) -> Iterator[tuple[str, int, Rule]]:
+    """Each rule, with its check's name and its place in that check's list."""
+    for name, rules in checks or ():
+        for index, rule in enumerate(rules or ()):
+            yield name, index, rule
+
+
+class Columns(TaskColumns):
+    target: Label | None = None
+    prediction: Label | None = None
+    """A column, or a pattern such as proba_* where * is the class or the quantile."""
+    baseline: Label | None = None
+    id: Label | None = None
+    """Joins a baseline file, and names debug samples."""
+    group: Label | None = None
+    """Rows of one group are not independent."""
+    weight: Label | None = None
+    features: Names | None = None
+    """The columns to search and show. Default: all the others."""
+    exclude: Names = Field(default_factory=list)
+    """Columns that are never read, shown or logged."""
+
+
+class Predicts(Section):
+    quantile: Annotated[
+        list[Probability], BeforeValidator(listed, json_schema_input_type=Probability | list[Probability])
+    ] = Field(min_length=1)
+
+
+def _predicts(value: Any) -> Any:
+    if isinstance(value, str) and value not in ("mean", "median"):
+        raise ValueError("expected mean, median or {quantile: 0.9}")
+    return {"mean": None, "median": {"quantile": 0.5}}[value] if isinstance(value, str) else value
+
+
+class Segment(Section):
+    name: Label | None = None
+    where: Where | None = None
+    by: Names = Field(default_factory=list)
+    """One segment for each value, or each combination of values."""
+    min_rows: int = Field(default=30, ge=1)
+    """`by` segments with fewer rows are listed as skipped."""
+    checks: Checks | None = None
+    """Default: the rules of the whole table."""
+
+    @model_validator(mode="after")
+    def _selects_rows(self) -> Self:
+        if not self.where and not self.by:
+            raise ValueError("a segment needs 'where', 'by' or both")
+        return self
+
+    @property
+    def title(self) -> str:
+        """What the segment is called; each `by` segment adds its values."""
+        return self.name or (describe(self.where) if self.where else "")
+
+
+class Samples(Section):
+    worst: int = Field(default=100, ge=0, le=100_000)
+    best: int = Field(default=100, ge=0, le=100_000)
+    regressed: int = Field(default=100, ge=0, le=100_000)
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(str(value))
+    except ValueError:
+        raise ValueError("expected a date such as 2027-03-31") from None
+
+
+class Waiver(Section):
+    rule: str
+    """The check whose breach is let through."""
+    segment: Label | None = None
+    """The segment's name as the output shows it. Default: the whole table."""
+    where: Where | None = None
+    """Narrows the waiver to these rows: the rule must hold on all the others."""
+    reason: str = Field(min_length=1)
+    expires: Annotated[date, BeforeValidator(_day)]
+    """The last day (UTC) on which the waiver works."""
+
+
+_PREDICTS_SCHEMA = {"anyOf": [{"enum": ["mean", "median"]}, {"type": "object", "required": ["quantile"]}]}
+
+
+class Policy(TaskOptions):
+    task: TaskName | None = None
+    predicts: Annotated[Predicts | None, BeforeValidator(_predicts), WithJsonSchema(_PREDICTS_SCHEMA)] = None
+    loss: LossName | None = None
+    positive: Label | None = None
+    """The label that a binary model's one score column is the probability of."""
+    threshold: Probability = 0.5
+    """A binary model predicts the positive label above this probability."""
+    columns: Columns = Field(default_factory=Columns)
+    missing_target: Literal["error", "drop"] = "error"
+    join: Literal["id", "position"] = "id"
+    """How the rows of a baseline file are matched."""
+    checks: Checks | None = None
+    """Default: the built-in default policy's."""
+    segments: list[Segment] = Field(default_factory=list, max_length=limits.SEGMENTS)
+    correction: Literal["holm", "none"] = "holm"
+    """How p-values are corrected for testing many segments."""
+    inconclusive: Literal["warn", "fail"] = "warn"
+    waivers: list[Waiver] = Field(default_factory=list)
+    samples: Samples = Field(default_factory=Samples)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_silent_default(cls, data: Any) -> Any:
+        """A `checks:` key with nothing under it is an empty list of checks, not a wish for the default."""
+        return data | {"checks": {}} if isinstance(data, dict) and data.get("checks", {}) is None else data
+
+
+def all_rules(policy: Policy) -> Iterator[tuple[str, Rule]]:
+    """The rules of the whole table and of every segment, each with its check's name."""
+    for checks in (policy.checks, *(segment.checks for segment in policy.segments)):
+        for name, _, rule in rules_of(checks):
+            yield name, rule

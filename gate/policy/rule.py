@@ -1,0 +1,57 @@
+"""A rule: the limits and the evidence that a check's value is judged by."""
+
+from typing import Any, Literal, Self
+
+from pydantic import model_validator
+
+from gate.policy.values import Change, Number, Probability, Section, Share, Size
+
+LIMITS = ("min", "max", "max_increase", "max_decrease")
+
+
+class Rule(Section):
+    min: Number | None = None
+    """The value must be at least this."""
+    max: Number | None = None
+    """The value must be at most this."""
+    max_increase: Change | None = None
+    """How far the value may rise above the baseline's: 5% is relative, 0.05 absolute."""
+    max_decrease: Change | None = None
+    """How far the value may fall below the baseline's: 5% is relative, 0.05 absolute."""
+    floor: Size | None = None
+    """A relative limit always allows at least this absolute change."""
+    min_p_value: Probability | None = None
+    """Alone: the level of the textbook test. With limits: the evidence needed that a limit is really passed."""
+    severity: Literal["fail", "warn"] = "fail"
+    together_with: str | None = None
+    """Counts as a breach only while a rule of this other check is past its limits too."""
+    when: Literal["always", "no_baseline"] = "always"
+    """`no_baseline` rules run only when there is no baseline to compare with."""
+
+    @model_validator(mode="after")
+    def _can_be_judged(self) -> Self:
+        if not self.limits and self.min_p_value is None:
+            raise ValueError(f"this rule has no threshold. Give it min_p_value or one of {', '.join(LIMITS)}")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max, so no value could pass")
+        return self
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
+
+    @property
+    def limits_change(self) -> bool:
+        return self.max_increase is not None or self.max_decrease is not None
+
+    @property
+    def columns(self) -> list[str]:
+        """The table's columns that this rule's options name."""
+        return []
+
+
+class ShareRule(Rule):
+    """A rule on a value that lies between 0 and 1."""
+
+    min: Share | None = None
+    max: Share | None = None

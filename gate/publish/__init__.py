@@ -1,0 +1,1 @@
+"""Publishing a saved result to MLflow."""

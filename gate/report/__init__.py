@@ -1,0 +1,1 @@
+"""Outputs, all written from one result."""

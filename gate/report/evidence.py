@@ -1,0 +1,26 @@
+"""Writes all that a judged run leaves behind: samples, explanations and the verdict."""
+
+from collections.abc import Mapping
+
+from gate.measuring import Measured
+from gate.report.folder import Folder
+from gate.report.outputs import save
+from gate.report.samples import debug_samples, path_of, to_csv
+from gate.result import Result
+
+
+def write_evidence(
+    result: Result, measured: Measured, own: Mapping[str, bytes], folder: Folder, *, report: bool
+) -> Result:
+    """`own` are the files that the task made while it read its inputs."""
+    samples = debug_samples(measured, result.checks)
+    result = result.model_copy(update={"samples": {name: path_of(name) for name in samples}})
+    files = {**own, **{result.samples[name]: to_csv(sample) for name, sample in samples.items()}}
+    if report:
+        from gate.explain import explain
+
+        rows = {name: top.frame for name, top in measured.summary.tops.items() if isinstance(name, str)}
+        pictures = measured.scan.layout.task.files(rows)
+        result, explained = explain(result, measured, samples, pictures)
+        files |= pictures | explained
+    return save(result, folder, files)

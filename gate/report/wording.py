@@ -1,0 +1,50 @@
+"""Figures and sentences that every output shares."""
+
+from collections import Counter
+
+from gate.policy.where import describe
+from gate.problems import counted
+from gate.result import Result, SliceResult
+
+
+def figure(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
+
+
+def percent(share: float) -> str:
+    return figure(share * 100, 2 if abs(share) < 0.1 else 3) + "%"
+
+
+def p_figure(p_value: float) -> str:
+    return "p < 1e-15" if p_value < 1e-15 else f"p = {p_value:.2g}"
+
+
+def headline(result: Result) -> str:
+    counts = Counter(check.status for check in result.checks)
+    judged = len(result.checks) - counts["skipped"]
+    if result.verdict == "error":
+        return "ERROR: the model could not be judged"
+    rest = [counted(n, "warning") for n in [counts["warn"] + counts["inconclusive"]] if n]
+    rest += [f"{counts['skipped']:,} skipped"] if counts["skipped"] else []
+    if result.verdict == "fail":
+        return ", ".join([f"FAIL: {counts['fail']:,} of {counted(judged, 'rule')} breached", *rest])
+    return ", ".join([f"PASS: {counted(judged, 'rule')} judged", *rest])
+
+
+def setting(result: Result) -> str:
+    """What was judged, and by which policy."""
+    return f"{counted(result.rows, 'row')}, {result.task}, {result.loss} loss. Policy: {result.policy_source}."
+
+
+def slice_sentence(piece: SliceResult, result: Result) -> str:
+    if piece.kind == "weak" or piece.baseline_loss is None:
+        against = f"{figure(result.mean_loss or 0.0)} overall"
+    else:
+        against = f"the baseline's {figure(piece.baseline_loss)}"
+    return f"{describe(piece.where)}: loss {figure(piece.loss)} against {against}, {counted(piece.rows, 'row')}"
+
+
+def to_open(result: Result) -> list[str]:
+    """The files that tell most about this result."""
+    sample = result.samples.get("regressed" if result.verdict == "fail" else "worst", result.samples.get("worst"))
+    return [name for name in ("report.html", sample) if name and name in result.files]

@@ -1,0 +1,30 @@
+"""What the user asked for. The command's flags and the keywords of `gate.check` both become one of these."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+Path = str | PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    data: Any = None
+    policy: Path | Mapping[str, Any] | None = None
+    task: str | None = None
+    target: Any = None
+    prediction: Any = None
+    baseline: Any = None
+    id: Any = None
+    positive: object = None
+    baseline_from: Any = None
+    model: Any = None
+    baseline_model: Any = None
+    allow_no_baseline: bool = False
+    qrels: Path | None = None
+    train: Any = None
+    derive: Callable[[Any], Any] | None = None
+    engine: str | None = None
+    out: Path | None = "gate-report"
+    report: bool = True

@@ -1,0 +1,57 @@
+"""The whole flow: policy -> table -> per-object errors -> measurements -> verdict -> outputs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from gate.policy.load import Loaded, load
+from gate.problems import GateError, describe_failure
+from gate.report.folder import Folder
+from gate.report.outputs import save
+from gate.request import Request
+from gate.result import Result
+
+
+def run(request: Request) -> Result:
+    """Judges the model and writes the outputs. Whatever stops it is raised, after it is saved as an error."""
+    folder = None if request.out is None else Folder(request.out)
+    if folder:
+        folder.clear(inputs=[request.data, request.baseline_from, request.train])
+    with _saving_failure(folder):
+        return _judge(request, load(request), folder)
+
+
+def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
+    # Imported only now, so that a mistake in the policy is reported before the table libraries load.
+    from gate.findings import findings
+    from gate.measuring import measure
+    from gate.plan import make_plan
+    from gate.report.evidence import write_evidence
+    from gate.tasks import prepare
+
+    prepared = prepare(request, loaded)
+    plan = make_plan(prepared, request)
+    measured = measure(prepared.table, plan, request)
+    result = findings(plan, measured)
+    if folder is None:
+        return result
+    try:
+        return write_evidence(result, measured, prepared.files, folder, report=request.report)
+    except Exception as error:
+        if result.verdict != "fail":
+            raise
+        # A breach stands, whatever else went wrong.
+        result = result.model_copy(update={"notes": [*result.notes, *describe_failure(error)]})
+        with suppress(GateError):
+            result = save(result, folder, {})
+        return result
+
+
+@contextmanager
+def _saving_failure(folder: Folder | None) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        if folder:
+            with suppress(GateError):
+                save(Result(verdict="error", problems=describe_failure(error)), folder, {})
+        raise

@@ -1,0 +1,1 @@
+"""Passes over a table. Each batch becomes a summary, and summaries merge."""

@@ -1,0 +1,93 @@
+"""The first pass: refuses rows that cannot be judged, and finds the scale of the losses."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from gate.checks.base import Context
+from gate.data.join import FIRST_IDS
+from gate.data.table import ROW, Table
+from gate.data.values import texts
+from gate.objects import Array
+from gate.problems import GateError, counted, listing
+from gate.scan.layout import Layout
+
+_MOST_FAULTS = 10
+
+
+@dataclass
+class _Survey:
+    read: int
+    rows: int
+    sums: Array = field(default_factory=lambda: np.zeros(6))
+    faults: Counter[tuple[str, str]] = field(default_factory=Counter)
+    first: dict[tuple[str, str], list[tuple[int, str]]] = field(default_factory=dict)
+
+    def merge(self, other: "_Survey") -> "_Survey":
+        first = {
+            key: sorted(self.first.get(key, []) + other.first.get(key, []))[:FIRST_IDS]
+            for key in self.first | other.first
+        }
+        return _Survey(
+            self.read + other.read, self.rows + other.rows, self.sums + other.sums, self.faults + other.faults, first
+        )
+
+
+def survey(table: Table, layout: Layout) -> tuple[Context, int]:
+    """The table's context, and the number of rows that were left out."""
+    found = table.fold(layout.core, partial(_summarize, layout), _Survey.merge)
+    if found.faults:
+        if layout.id:  # ids are read only when there is something to point at
+            found = table.fold([*layout.core, layout.id], partial(_summarize, layout), _Survey.merge)
+        raise GateError(*(_message(table.name, found, fault) for fault in sorted(found.faults)[:_MOST_FAULTS]))
+    if found.rows == 0:
+        left = f": all {found.read:,} have no target or no weight" if found.read else ""
+        raise GateError(f"{table.name} has no rows to judge{left}.")
+    weight, loss, baseline, target, rise, fall = map(float, found.sums)
+    context = Context(
+        rows=found.rows,
+        loss=loss / weight,
+        baseline_loss=baseline / weight if layout.models == 2 else None,
+        target=target / weight,
+        rise_rms=math.sqrt(rise / found.rows),
+        fall_rms=math.sqrt(fall / found.rows),
+    )
+    return context, found.read - found.rows
+
+
+def _summarize(layout: Layout, batch: pl.DataFrame) -> _Survey:
+    frame = layout.judged(batch)
+    found = _Survey(len(batch), len(frame))
+    for fault in layout.faults(frame):
+        if count := int(np.count_nonzero(fault.rows)):
+            found.faults[fault.what, fault.advice] = count
+            found.first[fault.what, fault.advice] = _places(frame.filter(fault.rows), layout.id)
+    if found.faults or frame.is_empty():
+        return found
+    objects = layout.objects(frame)
+    weight = np.ones(len(frame)) if objects.weight is None else objects.weight
+    found.sums[:2] = weight.sum(), objects.candidate["loss"] @ weight
+    found.sums[3] = objects.shared["target"] @ weight if "target" in objects.shared else 0
+    if objects.baseline is not None:
+        rise = objects.rise
+        found.sums[[2, 4, 5]] = objects.baseline["loss"] @ weight, rise @ rise, rise @ np.minimum(rise, 0)
+    return found
+
+
+def _places(rows: pl.DataFrame, id_column: str | None) -> list[tuple[int, str]]:
+    ids = texts(rows[id_column]).fill_null("") if id_column in rows.columns and id_column else None
+    if ROW not in rows:
+        return [] if ids is None else [(0, f"id {name}") for name in ids.sort()[:FIRST_IDS]]
+    return [
+        (row, f"row {row}" + ("" if ids is None else f" (id {ids[i]})")) for i, row in enumerate(rows[ROW][:FIRST_IDS])
+    ]
+
+
+def _message(table: str, found: _Survey, fault: tuple[str, str]) -> str:
+    count, first = found.faults[fault], [place for _, place in found.first[fault]]
+    places = f": {listing(first)}{', ...' if count > len(first) else ''}" if first else ""
+    return f"{table}: {fault[0]} in {counted(count, 'row')}{places}. {fault[1]}"

@@ -1,0 +1,1 @@
+"""The search for groups of objects that regressed, are weak or are strong."""

@@ -1,0 +1,192 @@
+"""Features cut into bins, and the runs of bins that a slice's condition may be."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gate.data.select import EPOCH
+from gate.data.values import is_ordered, numbers, texts
+from gate.objects import Array, Objects
+
+_BINS = 200
+_SCAN_CUTS = np.array([0.005, 0.01, 0.02, 0.035, *np.arange(1, 20) / 20, 0.965, 0.98, 0.99, 0.995])
+_PAIR_CUTS = np.array([0.04, *np.arange(1, 8) / 8, 0.96])
+_PAIR_CATEGORIES = 250
+_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Runs of bins, from `low` up to but without `high`. `cost` is the log of the number of rivals of each form."""
+
+    low: Array
+    high: Array
+    cost: Array
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Bin 0 holds the missing values. A categorical feature's last bin holds the values too rare to be a slice."""
+
+    name: str
+    codes: Array
+    counts: Array
+    ordered: bool
+    labels: Sequence[Any]
+    """A categorical feature's values, or an ordered one's smallest value in each bin, from bin 1."""
+    tops: Sequence[float] = ()
+    """An ordered feature's largest value in each bin."""
+    dtype: Any = None
+
+    @cached_property
+    def scan(self) -> Spans:
+        return self._spans(self._cuts(_SCAN_CUTS))
+
+    @cached_property
+    def fine(self) -> Spans:
+        return self._spans(np.arange(1, len(self.counts) + 1)) if self.ordered else self.scan
+
+    @cached_property
+    def coarse(self) -> tuple[Array, Spans, Array | None]:
+        """For pairs: each bin's coarse bin, the spans, and which coarse bins each span holds (None: one each)."""
+        if not self.ordered:
+            size = min(len(self.counts) - 1, _PAIR_CATEGORIES)
+            spans = Spans(*(part[:size] for part in (self.scan.low, self.scan.high, self.scan.cost)))
+            return np.minimum(np.arange(len(self.counts)), size), spans, None
+        cuts = self._cuts(_PAIR_CUTS)
+        spans, starts = self._spans(cuts), np.append(0, cuts[:-1])
+        holds = (spans.low[:, None] <= starts) & (starts < spans.high[:, None])
+        return np.searchsorted(cuts, np.arange(len(self.counts)), "right"), spans, holds.astype(float)
+
+    def _cuts(self, shares: Array) -> Array:
+        size = len(self.counts)
+        if size <= len(shares) + 2 or not self.ordered:
+            return np.arange(1, size + 1)
+        below = np.cumsum(self.counts[1:]) / self.counts[1:].sum()
+        return np.unique([1, *(np.abs(below[:, None] - shares).argmin(axis=0) + 2), size])
+
+    def _spans(self, cuts: Array) -> Spans:
+        size = len(self.counts)
+        if not self.ordered:
+            return Spans(np.arange(size - 1), np.arange(1, size), np.full(size - 1, math.log(self.rivals)))
+        first, second = np.triu_indices(len(cuts), 1)
+        low, high = np.append(0, cuts[first]), np.append(1, cuts[second])
+        # Neighbouring runs share most of their rows, so finer cuts add few real rivals.
+        bins = size - 1
+        simple, two_sided = min(max(3 * bins - 4, 2), 40), min(max(bins**2 / 2, 2), 300)
+        is_simple = (low <= 1) | (high == size) | ((high - low == 1) & (bins <= 40))
+        return Spans(low, high, np.log(np.where(is_simple, simple, max(simple, two_sided))))
+
+    @property
+    def rivals(self) -> int:
+        return max(int(np.count_nonzero(self.counts[:-1])), 2)
+
+    def condition(self, bins: Sequence[int]) -> Any:
+        """These bins in the policy's grammar."""
+        if not self.ordered or bins[0] == 0:
+            values = [self.labels[code - 1] if code else None for code in bins]
+            return values[0] if len(values) == 1 else sorted(values, key=lambda value: (value is None, value))
+        first, last = bins[0] - 1, bins[-1] - 1
+        if first == last and self.labels[first] == self.tops[first] and float(self.tops[first]).is_integer():
+            return self._written(self.tops[first])
+        bounds = {}
+        if first > 0:
+            bounds["min"] = self._written(self._between(self.tops[first - 1], self.labels[first]))
+        if last + 1 < len(self.labels):
+            bounds["below"] = self._written(self._between(self.tops[last], self.labels[last + 1]))
+        return bounds or {"not": None}
+
+    def _between(self, low: float, high: float) -> float:
+        """The roundest number above `low` and not above `high`."""
+        if not math.isfinite(high):
+            return float(np.finfo(float).max)
+        digits = range(-math.ceil(math.log10(abs(high) + 1)), 40)
+        if self.dtype.is_temporal():
+            return next((n for step in (_DAY, 3600e6, 60e6, 1e6) if (n := high // step * step) > low), high)
+        stored = np.float32 if self.dtype == pl.Float32 else float
+        rounded = (round(value, d) for d in digits for value in (round(high, d), round(high, d) - 10.0**-d))
+        return next(
+            (value for value in rounded if low < min(value, stored(value)) <= max(value, stored(value)) <= high), high
+        )
+
+    def _written(self, value: float) -> Any:
+        if self.dtype.is_temporal():
+            return (EPOCH + timedelta(microseconds=value)).isoformat().removesuffix("T00:00:00")
+        return int(value) if float(value).is_integer() and abs(value) < 2**53 else float(value)
+
+
+def binned(column: pl.Series, min_rows: int) -> Iterator[Feature]:
+    """Whole numbers with many values may be codes, so they are searched both as ordered and as categories."""
+    many = True
+    if is_ordered(column.dtype):
+        values = numbers(column)
+        feature = _ordered(column, values)
+        many = feature.labels != feature.tops and column.dtype.is_numeric() and _are_whole(values)
+        if np.count_nonzero(feature.counts) > 1:
+            yield feature
+    if many:
+        feature = _categorical(column, min_rows)
+        if np.count_nonzero(feature.counts) > 1 and feature.counts[:-1].any():
+            yield feature
+
+
+def _are_whole(values: Array) -> bool:
+    return not any((np.floor(part) < part).any() for part in (values[:100], values))
+
+
+def _ordered(column: pl.Series, values: Array) -> Feature:
+    missing = np.isnan(values)
+    order = np.argsort(np.where(missing, np.inf, values) if missing.any() else values)  # NaN makes NumPy sort slowly
+    order = order[~missing[order]] if missing.any() else order
+    ordered = values[order]
+    starts = np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
+    if len(starts) > _BINS:
+        # Both ends of the run of ties at each quantile are cuts, so a common value gets a bin of its own.
+        marks = ordered[np.arange(_BINS) * len(ordered) // _BINS]
+        left, right = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
+        starts = np.unique([*left, *right[(right - left > len(ordered) / _BINS) & (right < len(ordered))]])
+    sizes = np.diff(starts, append=len(ordered))
+    codes = np.zeros(len(values), np.uint16)
+    codes[order] = np.repeat(np.arange(1, len(starts) + 1, dtype=np.uint16), sizes)
+    counts = np.append(missing.sum(), sizes)
+    lows, tops = ordered[starts].tolist(), ordered[starts + sizes - 1].tolist()
+    return Feature(column.name, codes, counts, True, lows, tops, column.dtype)
+
+
+def _categorical(column: pl.Series, min_rows: int) -> Feature:
+    values = (column if column.dtype == pl.Boolean else texts(column)).alias("value")
+    common = values.drop_nulls().value_counts().filter(pl.col("count") >= min_rows)
+    labels = common.sort(["count", "value"], descending=[True, False])["value"][:60_000]
+    coded = values.replace_strict(labels, pl.int_range(1, len(labels) + 1, eager=True), default=len(labels) + 1)
+    codes = np.where(values.is_null().to_numpy(), 0, coded.to_numpy()).astype(np.uint16)
+    shown = [int(float(v)) if "e" in v else int(v) for v in labels] if column.dtype.is_numeric() else labels.to_list()
+    return Feature(column.name, codes, np.bincount(codes, minlength=len(labels) + 2), False, shown)
+
+
+def honest_features(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> list[str]:
+    """In name order, and without copies of the target, a prediction or an error.
+
+    Rows picked by such a column are picked by one model's noise, so even equal models would differ there.
+    """
+    head = objects.take(slice(1000))
+    answers = [head.shared["target"]] if "target" in head.shared else []
+    for model in head.models:
+        answers += [model[name] for name in ("prediction", "loss", "error") if name in model]
+        answers += [model["error"] ** 2] if "error" in model else []
+    answers += [head.rise] if head.baseline is not None else []
+    varied = [np.abs(answer.astype(float)) for answer in answers if np.ptp(answer.astype(float)) > 0]
+
+    def is_copy(name: str) -> bool:
+        values = np.abs(numbers(frame[name][:1000])) if is_ordered(frame.schema[name]) else None
+        return values is not None and any(
+            np.allclose(values[:5], answer[:5], rtol=1e-4, atol=0) and np.allclose(values, answer, rtol=1e-4, atol=0)
+            for answer in varied
+        )
+
+    return sorted(name for name in names if not is_copy(name))

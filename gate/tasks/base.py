@@ -1,0 +1,107 @@
+"""What a task is: a way to turn a batch of columns into one loss for each object and model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from gate import limits
+from gate.data.names import Finder
+from gate.data.table import Table
+from gate.data.values import TEXT, is_plain, numbers, texts
+from gate.objects import Array, Objects
+from gate.policy.load import Loaded
+from gate.problems import GateError
+
+MISSING_TARGET = "Fill them in, or leave them out with `missing_target: drop` in the policy."
+MISSING_PREDICTION = "Dropping them would flatter the model, so give every row a prediction."
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Rows that make a verdict impossible. The message reads "{what} in 3 rows (first: ...). {advice}"."""
+
+    what: str
+    advice: str
+    rows: Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(ABC):
+    """Tasks are pickled for Spark's executors, so they hold names and options, never the table."""
+
+    name: str
+    kind: str
+    """One of checks.base.KINDS: picks the default policy and the checks that apply."""
+    loss: str
+    target: str | None = None
+    models: Sequence[Sequence[str]]
+    """The columns of the candidate and, if there is one, of the baseline."""
+    levels: Sequence[float] = ()
+    classes: Sequence[str] = ()
+    positive: int | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def columns(self) -> list[str]:
+        """All that `faults` and `objects` read."""
+        return list(dict.fromkeys([*([self.target] if self.target else []), *(c for m in self.models for c in m)]))
+
+    @property
+    def display_columns(self) -> list[str]:
+        """Further columns that only `shown` and `files` read. They are no features."""
+        return []
+
+    @abstractmethod
+    def faults(self, frame: pl.DataFrame) -> Iterator[Fault]: ...
+
+    @abstractmethod
+    def objects(self, frame: pl.DataFrame) -> Objects:
+        """Called only on rows without faults. `shared` holds `target`, where there is one."""
+
+    def shown(self, frame: pl.DataFrame, objects: Objects) -> list[pl.Series]:
+        """The columns that follow the id in a debug sample."""
+        return [frame[name] for name in self.columns]
+
+    def files(self, samples: Mapping[str, pl.DataFrame]) -> dict[str, bytes]:
+        """Further outputs by relative path, such as pictures, from the raw rows of `worst`, `best` and `regressed`."""
+        return {}
+
+    def class_index(self, label: str) -> int | None:
+        return None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table with one row for each object, and how to read it. `loaded.policy.columns` names its id and features."""
+
+    table: Table
+    task: Task
+    loaded: Loaded
+    finder: Finder
+    files: dict[str, bytes] = field(default_factory=dict)
+
+
+def is_missing(column: pl.Series) -> Array:
+    return texts(column).is_null().to_numpy() if column.dtype in TEXT else np.isnan(numbers(column))
+
+
+def number_faults(column: pl.Series, advice_if_missing: str) -> Iterator[Fault]:
+    if not is_plain(column.dtype) or column.dtype.is_temporal():
+        raise GateError(f"The column '{column.name}' holds {column.dtype}, but one number for each row is needed.")
+    values = numbers(column)
+    if not np.abs(values).max(initial=0) <= limits.MAGNITUDE:
+        missing = is_missing(column)
+        yield Fault(f"'{column.name}' is empty or NaN", advice_if_missing, missing)
+        yield Fault(
+            f"'{column.name}' is not a number",
+            "Remove units, currency signs and notes, and use one decimal mark throughout.",
+            np.isnan(values) & ~missing,
+        )
+        yield Fault(
+            f"'{column.name}' is infinite or beyond {limits.MAGNITUDE:g}",
+            "Find what produced them; such rows cannot be judged or left out.",
+            np.abs(values) > limits.MAGNITUDE,
+        )

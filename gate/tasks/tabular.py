@@ -1,0 +1,61 @@
+"""Regression and classification tables: finds the columns, and infers the task where the data leaves no doubt."""
+
+from gate.data.names import Finder
+from gate.data.table import Table
+from gate.data.values import TEXT
+from gate.policy.load import Loaded
+from gate.problems import GateError
+from gate.tasks.base import Task
+from gate.tasks.classes import classification
+from gate.tasks.labels import Distinct, distinct, loosely
+from gate.tasks.regression import regression
+from gate.tasks.roles import Roles, find_roles
+
+_MANY_VALUES = 100
+
+
+def tabular(table: Table, loaded: Loaded, finder: Finder) -> Task:
+    roles, policy = find_roles(loaded, finder), loaded.policy
+    finder.done()
+    name = policy.task
+    if name is None and (policy.predicts or policy.loss in ("absolute", "squared", "percentage", "pinball")):
+        name = "regression"
+    if name == "regression":
+        return regression(roles, loaded)
+    values = distinct(table, [roles.target])
+    if name is None and values[roles.target] is None and table.schema[roles.target] not in TEXT:
+        return regression(roles, loaded)
+    if single := [model for model in roles.models if isinstance(model, str)]:
+        values |= distinct(table, single)
+    inferred = name or _infer(roles, values, numeric=table.schema[roles.target].is_numeric())
+    if inferred == "regression":
+        return regression(roles, loaded)
+    if policy.predicts:
+        raise GateError(f"{loaded.at('predicts')}'predicts' is for regression, but the task is {inferred}.")
+    return classification(inferred, roles, values, loaded)
+
+
+def _infer(roles: Roles, values: Distinct, *, numeric: bool) -> str:
+    targets, model = values[roles.target] or set(), roles.models[0]
+    if isinstance(model, dict):
+        if numeric and not set(map(loosely, targets)) <= set(map(loosely, model)):
+            return "regression"
+        return "binary" if len(model) == 2 else "multiclass"
+    predicted = values[model]
+    if values[roles.target] is None or (not numeric and sum(map(_is_number, targets)) > max(len(targets) / 2, 2)):
+        if predicted is None:
+            return "regression"  # numbers with a stray word among them, which regression then points at
+    elif not numeric or set(map(loosely, targets)) <= {"0.0", "1.0"}:
+        return "binary" if len(targets | (predicted or set())) <= 2 or predicted is None else "multiclass"
+    elif len(targets) != 2 and (predicted is None or (len(targets) > _MANY_VALUES and not predicted <= targets)):
+        return "regression"
+    elif len(targets | (predicted or set())) == 2:
+        return "binary"
+    raise GateError(
+        f"'{roles.target}' and '{model}' hold whole numbers, which could be amounts or class labels. "
+        "Say which with --task regression or --task multiclass."
+    )
+
+
+def _is_number(label: str) -> bool:
+    return loosely(label).lstrip("-")[:1].isdecimal()

@@ -1,0 +1,48 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from gate.cli import main
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def _scratch_folder(tmp_path, monkeypatch):
+    """Each test runs in an empty folder, and sees no MLflow store or CI job of the machine's."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("MLFLOW_", "GITHUB_", "GATE_")) and name != "MLFLOW_DISABLE_TELEMETRY":
+            monkeypatch.delenv(name)
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        return self.out + self.err
+
+    @property
+    def result(self):
+        return json.loads(Path("gate-report/result.json").read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs the `gate` command in this process."""
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        outcome = Outcome(code, *capsys.readouterr())
+        assert "crashed" not in outcome.text
+        return outcome
+
+    return run
