@@ -1,7 +1,7 @@
 """What the user asked for. The command's flags and the keywords of `gate.check` both become one of these."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
@@ -28,3 +28,9 @@ class Request:
     engine: str | None = None
     out: Path | None = "gate-report"
     report: bool = True
+    mlflow: bool = True
+    run_id: str | None = None
+    experiment: str | None = None
+    promote: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Filled in when model URIs are fetched, for `Result.models`."""
