@@ -8,7 +8,8 @@ checks:
   # Accuracy hides the loss of a rare class. For several classes this is the mean over them.
   f1: {max_decrease: 0.03, min_p_value: 0.002}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
-  slices: {max_increase: 20%, min_p_value: 0.01}
+  # Any retrain moves small groups both ways; such slight churn only warns.
+  slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}
   # Another balance of false positives and false negatives may be meant, so this only warns. Binary tasks only.
   bias: {max_increase: 0.3, min_p_value: 0.005, severity: warn}
   # Negative flips: rows that the baseline got right. Users notice them even when as many others were fixed.

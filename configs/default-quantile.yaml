@@ -4,12 +4,15 @@ checks:
   loss:
     # Retraining moves the mean loss by well under 2%.
     - {max_increase: 2%, min_p_value: 0.005}
+    # A larger rise needs less evidence.
+    - {max_increase: 5%, min_p_value: 0.05}
     # Little data is no excuse: a much worse model is blocked without waiting for significance.
     - {max_increase: 25%}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
-  slices: {max_increase: 20%, min_p_value: 0.01}
-  # The share of targets below each quantile may not drift from its level: for a median, 0.15 is 7.5 points.
-  bias: {max_increase: 0.15, min_p_value: 0.005}
+  # Any retrain moves small groups both ways; such slight churn only warns.
+  slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}
+  # The share of targets below each quantile may not drift from its level: for a median, 0.12 is 6 points.
+  bias: {max_increase: 0.12, min_p_value: 0.05}
   calibration:
     - {max_increase: 0.05, min_p_value: 0.005, severity: warn}
     # With nothing to compare with, a quantile that misses its level by 10 points is not that quantile.
@@ -17,17 +20,19 @@ checks:
   tails:
     # A few absurd predictions hide in any mean. Outliers that both models share do not count.
     - {own: true, max_increase: 300%, floor: 0.15%}
+    # Where errors have a long tail anyway, the absurd ones stand out only further along it.
+    - {own: true, times: 25, max_increase: 200%, floor: 0.15%}
     # Large tables show a rarer fault.
     - {own: true, max_increase: 100%, floor: 0.02%, min_p_value: 0.001}
   worse_share:
     # A reseeded model is a little worse on half the rows, so only a rise of a quarter counts.
     # Many clear losers together with a less even loss mean that some rows pay for the gains of others.
-    - {max: 28%, margin: 25%, min_rise: 10%, min_p_value: 0.01, together_with: gini}
+    - {max: 34%, margin: 25%, min_rise: 2%, min_p_value: 0.01, together_with: gini}
     # No equally good model is clearly worse on most rows.
     - {max: 50%, margin: 25%, min_rise: 10%, min_p_value: 0.001}
   gini:
     # The Gini index also rises when easy rows improve, so alone it is no finding.
-    - {max_increase: 10%, together_with: worse_share, severity: warn}
+    - {max_increase: 0.03, min_p_value: 0.1, together_with: worse_share, severity: warn}
     - {max: 0.9, severity: warn, when: no_baseline}
   # Real residuals are never normal or evenly spread. These two only warn, and only of a large change.
   normality: {max_increase: 0.15, min_p_value: 0.01, severity: warn}

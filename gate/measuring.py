@@ -20,7 +20,7 @@ from gate.scan.survey import survey
 from gate.slices.confirm import Slice
 from gate.slices.find import Hunt, find_slices
 
-_UNRULED_SEARCH = {"max_increase": "20%"}
+_UNRULED_SEARCH = {"max_increase": "15%"}
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ def _evidence(
                     case = replace(case, sampled=samples[segment].rate < 1)
                 if isinstance(bound.rule, SlicesRule):
                     where = {**scope.where, **scope.pins(segment)}
-                    hunt = Hunt(replace(scope, where=where), evidence.sample, bound.rule)
+                    hunt = Hunt(replace(scope, where=where, by=(), values=((),)), evidence.sample, bound.rule)
             yield case, evidence, hunt
 
 

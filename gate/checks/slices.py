@@ -5,53 +5,56 @@ from pydantic import Field
 from gate.checks.base import Check, Evidence, Measurement, Test
 from gate.policy.rule import Rule
 from gate.policy.values import Size, allowance
-from gate.policy.where import describe
-from gate.problems import counted
+
+_METHOD = "self-normalised paired test, corrected for the search"
 
 
 class SlicesRule(Rule):
     min: None = None
     max_decrease: None = None
-    floor: None = None
     min_rows: int = Field(default=10, ge=2)
     min_loss: Size = 0.25
     """A relative increase is measured against at least this share of the baseline's mean loss."""
+    allow_churn: bool = False
+    """Makes a slight regression inconclusive when other groups surely improved, as after any retrain."""
 
     @property
     def allowed(self) -> tuple[float, float]:
         """The allowed increase, as (relative, absolute). `max` is relative."""
         return allowance(self.max_increase) if self.max_increase is not None else (self.max or 0.0, 0.0)
 
+    def least(self, typical_loss: float) -> float:
+        """The smallest loss that an increase is relative to, so that 0.001 rising to 0.002 is no regression."""
+        relative = self.allowed[0]
+        return max(self.min_loss * typical_loss, self.floor / relative if self.floor and relative > 0 else 0.0)
+
 
 def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
-    method = "self-normalised paired test, corrected for the search"
-    relative, absolute = rule.allowed
     found = [piece for piece in evidence.slices if piece.kind == "regressed"]
     if not found:
-        return Measurement(0.0, test=Test(method, None, 1.0), remark="no group of rows regressed")
-    least = rule.min_loss * evidence.context.typical_loss
+        return Measurement(0.0, test=Test(_METHOD, None, 1.0))
+    (relative, absolute), least = rule.allowed, rule.least(evidence.context.typical_loss)
     values = [piece.rise if isinstance(rule.max_increase, float) else piece.increase(least) for piece in found]
-    tests = [piece.test_rise(method, relative, absolute, least) for piece in found]
-    # The surest slice that is past the limit; slices that stand out come before the table as a whole.
-    blocks = [test.p_value < (rule.min_p_value or 1) for test in tests]
-    best = min(range(len(found)), key=lambda i: (not blocks[i], values[i] <= relative + absolute, not found[i].where))
+    tests = [piece.test_rise(_METHOD, relative, absolute, least) for piece in found]
+    tests = [Test(_METHOD, None, 1.0) if piece.churn else test for piece, test in zip(found, tests, strict=True)]
+    sure = [test.p_value < (rule.min_p_value or 1) for test in tests]
+    best = min(range(len(found)), key=lambda i: (not sure[i], values[i] <= relative + absolute))  # else the strongest
     piece = found[best]
-    place = f"where {describe(piece.where)}" if piece.where else "across the table"
     return Measurement(
         values[best],
         covariance=piece.variance_of(values[best]),
         units=piece.moments.units,
         test=tests[best],
         within_limit=tests[best],
-        remark=f"{place}: {counted(piece.rows, 'row')}",
-        details={"where": piece.where, "rows": piece.rows},
+        remark="it is slight and other groups improved, so this may be retraining noise" if piece.churn else "",
+        details={"where": piece.where, "rows": piece.rows, "loss": piece.loss, "baseline_loss": piece.baseline_loss},
     )
 
 
 CHECKS = [
     Check(
         "slices",
-        "Loss increase in the worst slice",
+        "The worst slice's loss increase",
         SlicesRule,
         _measure,
         features=True,

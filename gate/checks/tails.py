@@ -14,12 +14,14 @@ from gate.policy.rule import ShareRule
 class TailsRule(ShareRule):
     times: float = Field(default=10, gt=0)
     """An error is extreme above this many times the typical loss."""
+    least: float = Field(default=0, ge=0)
+    """... and above this loss."""
     own: bool = False
     """Counts only what a model adds to the other model's loss on the same object. Outliers of the data then cancel."""
 
 
 def _threshold(rule: TailsRule, context: Context) -> float:
-    return rule.times * max(context.typical_loss, context.fall_rms if rule.own else 0.0)
+    return max(rule.times * max(context.typical_loss, context.fall_rms if rule.own else 0.0), rule.least)
 
 
 def _terms(objects: Objects, rule: TailsRule, context: Context) -> Sequence[Array]:

@@ -20,15 +20,13 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
     weighed = [weigh(case) for case in cases]
     if plan.policy.correction == "holm":
         weighed = _corrected(weighed, plan)
-    past = {
-        (w.case.scope, w.case.segment, w.case.bound.check.name) for w in weighed if w.past and (w.gaps or w.breached)
-    }
+    breached = {(w.case.scope, w.case.segment, w.case.bound.check.name) for w in weighed if w.breached}
     judged = []
     for one in weighed:
         case, partner = one.case, one.case.bound.rule.together_with
         scope = 0 if plan.scopes[case.scope].outside else case.scope
         judged.append(
-            (case, _result(one, plan, alone=partner is not None and (scope, case.segment, partner) not in past))
+            (case, _result(one, plan, alone=partner is not None and (scope, case.segment, partner) not in breached))
         )
     notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
     return [result for case, result in judged if not plan.scopes[case.scope].outside], notes

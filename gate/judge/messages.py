@@ -5,7 +5,13 @@ from statistics import NormalDist
 
 from gate.checks.base import Measurement
 from gate.judge.weigh import Gap, Weighed
+from gate.policy.where import describe
+from gate.problems import counted
 from gate.report.wording import figure, p_figure, percent
+
+
+_QUIET = ("bias", "calibration", "tails", "heteroscedasticity")
+"""Their remarks explain a finding, and would only clutter a pass."""
 
 
 def sentence(weighed: Weighed) -> str:
@@ -19,13 +25,13 @@ def sentence(weighed: Weighed) -> str:
     limits = [_limit(weighed, gap) for gap in gaps]
     if check.name == "slices":
         text = _slice(weighed, found, limits)
+        if found.remark:
+            return f"{text}; {found.remark}."
     else:
         compared = found.baseline is not None and (not gaps or any(gap.slope for gap in gaps)) and check.compares(rule)
         text = f"{title} {_change(weighed, found, gaps) if compared else 'is ' + _shown(weighed, found.value)}"
         text += f" (limit {' and '.join(limits)})" if limits else ""
-        text += (
-            f"; {found.remark}" if found.remark and (weighed.past or not gaps or check.baseline != "optional") else ""
-        )
+        text += f"; {found.remark}" if found.remark and (weighed.past or not gaps or check.name not in _QUIET) else ""
     if weighed.test and rule.min_p_value is not None and (weighed.past or not gaps):
         name = "" if gaps else f"{weighed.test.method} "
         corrected = "corrected " if weighed.adjusted is not None else ""
@@ -38,8 +44,10 @@ def _slice(weighed: Weighed, found: Measurement, limits: list[str]) -> str:
     limit = f" (limit {' and '.join(limits)})" if limits else ""
     if not found.details:
         return f"No group of rows regressed{limit}"
-    absolute = isinstance(weighed.case.bound.rule.max_increase, float)
-    return f"Loss rose {'by ' + figure(found.value) if absolute else percent(found.value)}{limit} {found.remark}"
+    where, rows, new, old = (found.details[key] for key in ("where", "rows", "loss", "baseline_loss"))
+    absolute = isinstance(weighed.case.bound.rule.max_increase, float) or old == 0
+    amount = f"by {figure(new - old)}" if absolute else percent(new / old - 1)
+    return f"Loss rose {amount}{limit} {'where ' + describe(where) if where else 'across the table'}: {counted(rows, 'row')}"
 
 
 def _shown(weighed: Weighed, value: float) -> str:

@@ -24,7 +24,7 @@ class Rule(Section):
     """Alone: the level of the textbook test. With limits: the evidence needed that a limit is really passed."""
     severity: Literal["fail", "warn"] = "fail"
     together_with: str | None = None
-    """Counts as a breach only while a rule of this other check is past its limits too."""
+    """Counts as a breach only while a rule of this other check is breached too."""
     when: Literal["always", "no_baseline"] = "always"
     """`no_baseline` rules run only when there is no baseline to compare with."""
 

@@ -18,7 +18,7 @@ def summary(result: Result, *, colour: bool = False) -> str:
     lines = [paint(headline(result), result.verdict)]
     lines += [for_log(setting(result))] if result.checks else []
     lines += [f"  {for_log(problem)}" for problem in result.problems]
-    checks = sorted(result.by_urgency, key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))
+    checks = _worth_a_line(result)
     shown, hidden = checks[:_MOST_RULES], Counter(check.status for check in checks[_MOST_RULES:])
     status_width = max((len(check.status) for check in shown), default=0)
     label_width = min(max((len(_label(check)) for check in shown), default=0), 28)
@@ -33,6 +33,15 @@ def summary(result: Result, *, colour: bool = False) -> str:
     if result.out and (files := to_open(result)):
         after.append("Open " + " or ".join(str(result.out / name) for name in files))
     return "\n".join([*lines, *([""] if after else []), *map(for_log, after)])
+
+
+def _worth_a_line(result: Result) -> list[CheckResult]:
+    """Urgent rules first. Of a check's several rules, those that add no worse status share the first one's line."""
+    lines: dict[tuple[str, object], CheckResult] = {}
+    for check in result.by_urgency:
+        variant = str([check.options.get(key) for key in ("k", "class", "test", "by", "feature")])
+        lines.setdefault((check.label, variant), check)
+    return sorted(lines.values(), key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))
 
 
 def reasons(result: Result) -> str:

@@ -2,16 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from gate.checks.base import Test
+from gate.checks.base import Context, Test
+from gate.checks.slices import SlicesRule
 from gate.objects import Array
 from gate.scan.moments import Moments
 
 Kind = Literal["regressed", "weak", "strong"]
+_LEVEL = (
+    0.01  # a slice is reported when its corrected p-value is below this, or below the rule's level if that is higher
+)
+_SLIGHT = 0.003
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Slice:
     cost: float
     """The log of the number of rival rules that the search could have reported instead."""
     p_value: float = 1.0
+    churn: bool = False
+    """Whether it is slight, while other groups surely improved."""
 
     @property
     def rows(self) -> int:
@@ -65,3 +72,40 @@ class Slice:
         if float(self.moments.mean[1]) < least:
             return self.test(method, [1, -1], absolute + relative * least)
         return self.test(method, [1, -1 - relative], absolute)
+
+
+def confirmed(pieces: Sequence[Slice], rule: SlicesRule, context: Context) -> list[Slice]:
+    """The slices that hold up on all rows. The first piece is the searched rows as a whole, and moves to the end."""
+    if not pieces:
+        return []
+    whole = pieces[0]
+
+    def matters(piece: Slice) -> bool:
+        if piece.kind != "regressed":
+            return piece.p_value < _LEVEL
+        if piece.p_value >= max(_LEVEL, rule.min_p_value or 0):
+            return False
+        large = piece.increase(rule.least(context.typical_loss)) > min(rule.allowed[0], 0.1)
+        everywhere = whole.rise / whole.baseline_loss if piece.where and whole.baseline_loss else 0.0
+        return large and (everywhere <= 0 or piece.test_rise("", everywhere).p_value < 1)
+
+    order = [*(piece for piece in pieces[1:] if piece.rows >= rule.min_rows), whole]
+    return list(filter(matters, (replace(piece, p_value=_chance(piece, whole)) for piece in order)))
+
+
+def _chance(piece: Slice, whole: Slice) -> float:
+    """The corrected p-value of "this slice is nothing special"."""
+    if piece.kind == "weak":
+        return piece.test("", [1], whole.loss).p_value
+    if whole.baseline_loss is None:
+        return piece.test("", [-1], -whole.loss).p_value if piece.kind == "strong" else 1.0
+    if piece.kind == "regressed":
+        return piece.test_rise("").p_value
+    return piece.test("", [-1, min(whole.loss / whole.baseline_loss, 1) if whole.baseline_loss else 1]).p_value
+
+
+def is_slight(piece: Slice, context: Context) -> bool:
+    """Whether retraining alone could have done it: a loss less than doubled, and a tiny part of the total."""
+    if piece.kind != "regressed" or not piece.where:
+        return False
+    return piece.increase(0) < 1 and piece.rise * piece.rows < _SLIGHT * context.typical_loss * context.rows

@@ -20,8 +20,9 @@ _SEEDS = 4
 _MOST_CONDITIONS = 3
 _PAIRED_FEATURES = 32
 _PAIRED_ROWS = 30_000
-_RIVAL_FEATURES = 12
 _SURE_CATEGORY = 3.0
+_SURE_DROP = 1.0
+_STILL_SURE = 5.0
 _WORTH_CONFIRMING = -3.0
 
 
@@ -39,12 +40,11 @@ class Found:
 
 
 class Search:
-    def __init__(self, features: Sequence[Feature], values: Array, min_rows: int) -> None:
+    def __init__(self, features: Sequence[Feature], values: Array) -> None:
         """`values` are for the features' first rows, which may be fewer than all."""
-        self.features, self.min_rows = features, min_rows
+        self.features = features
         self.codes = [feature.codes[: len(values)] for feature in features]
         self.x = values / (np.abs(values).max(initial=0) or 1)
-        self.names = len({feature.name for feature in features})
 
     def distinct(self, most: int, *, every_pair: bool) -> Iterator[Found]:
         """The best group, then the best among the rows that are left, and so on."""
@@ -55,7 +55,7 @@ class Search:
             best = max(map(self._climb, seeds), key=lambda found: found.score, default=None)
             if best is None or best.score < _WORTH_CONFIRMING:
                 return
-            best = self._sharpened(best)
+            best = self._widened(self._sharpened(best))
             yield best
             self.x[self._rows(best.conditions)] = 0
 
@@ -105,15 +105,12 @@ class Search:
             )
             options = [self._scored(base) for base in bases]
             bases += [conditions] if len(conditions) < _MOST_CONDITIONS else []
-            options += [option for base in bases for option in self._extended(base, everything)]
+            options += [option for base in bases for option in self._extensions(base, everything)]
             best = max(options, key=lambda option: option.score, default=found)
             if best.score <= found.score + 1e-9:
                 break
             found = best
         return found
-
-    def _extended(self, base: tuple[Condition, ...], features: Sequence[int]) -> list[Found]:
-        return list(self._extensions(base, features))
 
     def _scored(self, conditions: tuple[Condition, ...]) -> Found:
         x = self.x[self._rows(conditions)]
@@ -125,6 +122,36 @@ class Search:
             first, *rest = found.conditions
             found = next(self._extensions(tuple(rest), [first.feature], fine=True))
         return found
+
+    def _widened(self, found: Found) -> Found:
+        """The surest rule is often the worst corner of a damaged group. This takes in neighbouring rows that are
+        surely above zero themselves, as long as the whole stays sure."""
+        for _ in range(2 * _MOST_CONDITIONS):
+            options = [
+                option for place in range(len(found.conditions)) for option in self._wider(found.conditions, place)
+            ]
+            options = [option for option in options if option.score > _STILL_SURE]
+            if not options:
+                break
+            found = max(options, key=lambda option: option.score)
+        return found
+
+    def _wider(self, conditions: tuple[Condition, ...], place: int) -> Iterator[Found]:
+        """Without one condition, or with its bounds moved outwards."""
+        own, rest = conditions[place], conditions[:place] + conditions[place + 1 :]
+        feature, rows = self.features[own.feature], self._rows(rest)
+        x, codes = self.x[rows], self.codes[own.feature][rows]
+        sums, squares = (np.bincount(codes, part, len(feature.counts)) for part in (x, x * x))
+        sums[list(own.bins)] = squares[list(own.bins)] = 0
+        if rest and _evidence(sums.sum(), squares.sum()) > _SURE_DROP**2 / 2:
+            yield self._scored(rest)
+        elif feature.ordered and own.bins[0] > 0:
+            spans = feature.fine
+            totals = np.cumsum(np.pad((sums, squares), ((0, 0), (1, 0))), axis=1)
+            added = totals[:, spans.high] - totals[:, spans.low]
+            evidence = _evidence(*added) * (spans.low <= own.bins[0]) * (spans.high > own.bins[-1])
+            if evidence.max() > _SURE_CATEGORY**2 / 2:
+                yield self._scored((*rest, _condition(own.feature, spans, int(evidence.argmax()))))
 
     def _pairs(self, features: Sequence[int]) -> list[Found]:
         """Every pair of coarse conditions, which finds groups that neither feature shows alone.
