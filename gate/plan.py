@@ -90,14 +90,13 @@ class _Binder:
         has_baseline = len(task.models) == 2
         for name, index, rule in rules_of(checks):
             check = find(name, task.kind)
-            one_sided = name == "bias" and task.kind == "labels" and task.positive is None
             if rule.when == "no_baseline" and has_baseline:
                 continue
             if location is None:
-                if check and not one_sided and (has_baseline or not check.compares(rule)):
+                if check and name not in task.lacking and (has_baseline or not check.compares(rule)):
                     bound.append(Bound(check, rule))
                 continue
-            if problem := self._problem(name, None if one_sided else check, rule):
+            if problem := self._problem(name, check, rule):
                 self.finder.problems.append(self.loaded.at(*location, name, index) + problem)
             elif check:
                 bound.append(Bound(check, rule, self.loaded.line(*location, name, index)))
@@ -109,6 +108,8 @@ class _Binder:
             given = {"labels": " that gives only labels", "regression": " that predicts the mean"}.get(task.kind, "")
             others = list(dict.fromkeys(c.name for c in CHECKS if task.kind in c.kinds and c.name != name))
             return f"'{name}' makes no sense for a {task.name} model{given}. These do: {listing(others, 30)}."
+        if name in task.lacking:
+            return f"'{name}' needs {task.lacking[name]}."
         if rule.min_p_value is not None and not check.textbook:
             return f"'{name}' has no test, so min_p_value has no meaning. Give it a limit."
         if rule.limits_change and check.baseline == "unused":

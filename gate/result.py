@@ -86,6 +86,8 @@ class Result(Record):
     baseline_mean_loss: float | None = None
     fingerprint: str | None = None
     """Of the ids and targets. The part before the dash names the hash, and only equal hashes can be compared."""
+    models: dict[str, str] = Field(default_factory=dict)
+    """The registered `candidate` and `baseline` as models:/NAME/VERSION, and the `baseline_alias` asked for."""
     policy_source: str | None = None
     policy: dict[str, Any] = Field(default_factory=dict)
     checks: list[CheckResult] = Field(default_factory=list)

@@ -1,6 +1,6 @@
 """The whole flow: policy -> table -> per-object errors -> measurements -> verdict -> outputs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from gate.policy.load import Loaded, load
@@ -11,13 +11,17 @@ from gate.request import Request
 from gate.result import Result
 
 
-def run(request: Request) -> Result:
-    """Judges the model and writes the outputs. Whatever stops it is raised, after it is saved as an error."""
+def run(request: Request, fetch: Callable[[Request], Request] = lambda request: request) -> Result:
+    """Judges the model and writes the outputs. Whatever stops it is raised, after it is saved as an error.
+
+    `fetch` replaces the MLflow URIs in the request with what they name.
+    """
     folder = None if request.out is None else Folder(request.out)
     if folder:
         folder.clear(inputs=[request.data, request.baseline_from, request.train])
     with _saving_failure(folder):
-        return _judge(request, load(request), folder)
+        loaded = load(request)
+        return _judge(fetch(request), loaded, folder)
 
 
 def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
@@ -31,7 +35,7 @@ def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
     prepared = prepare(request, loaded)
     plan = make_plan(prepared, request)
     measured = measure(prepared.table, plan, request)
-    result = findings(plan, measured)
+    result = findings(plan, measured).model_copy(update={"models": dict(request.versions)})
     if folder is None:
         return result
     try:

@@ -124,7 +124,10 @@ def _signals(hunt: Hunt) -> Iterator[tuple[Kind, Array]]:
         # When everything got worse, a slice must stand out from that.
         yield (
             "regressed",
-            new - old - max(relative, 0.1, ratio - 1) * np.maximum(old, hunt.rule.least(rest[0])) - absolute,
+            new
+            - old
+            - max(relative or (0 if absolute else 0.1), ratio - 1) * np.maximum(old, hunt.rule.least(rest[0]))
+            - absolute,
         )
     if hunt.describes:
         new, *others = losses(plain.take(slice(_DESCRIBED_ROWS)))

@@ -43,6 +43,8 @@ class Task(ABC):
     classes: Sequence[str] = ()
     positive: int | None = None
     notes: Sequence[str] = ()
+    lacking: Mapping[str, str] = field(default_factory=dict)
+    """The checks of its kind that these inputs cannot serve, each with what it needs."""
 
     @property
     def columns(self) -> list[str]:

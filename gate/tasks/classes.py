@@ -30,6 +30,8 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
             raise GateError(f"'{column}' holds {listing(unknown)}, but the model's classes are {listing(classes)}.")
         codes |= {label: index for label, index in found.items() if index is not None}
     mixed = len(set(scored)) > 1
+    positive = _positive(classes, roles, scored, loaded) if name == "binary" else None
+    signless = positive is None and not all(scored)
     return Classification(
         name=name,
         kind="probabilities" if all(scored) else "labels",
@@ -39,7 +41,8 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
         scored=scored,
         classes=classes,
         codes=codes,
-        positive=_positive(classes, roles, scored, loaded) if name == "binary" else None,
+        positive=positive,
+        lacking={"bias": "probabilities, or a binary task with a `positive` label"} if signless else {},
         threshold=loaded.policy.threshold,
         every_probability=len(classes) == 2 or any(n in ("roc_auc", "pr_auc") for n, _ in all_rules(loaded.policy)),
         notes=["One model gives labels only, so both are judged by their labels."] if mixed else [],
