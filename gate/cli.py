@@ -10,13 +10,17 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from gate import __version__
+from gate.github.summary import add_to_summary
 from gate.problems import GateError, describe_failure
 from gate.report.escape import for_log
 from gate.report.folder import Folder
 from gate.request import Request
+
+if TYPE_CHECKING:
+    from gate.result import Result
 
 _EXITS = """exit codes:
   0  judged, and no blocking rule breached
@@ -43,6 +47,14 @@ def _table_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _publish_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--run-id", metavar="ID", help="the MLflow run to log to; default: MLFLOW_RUN_ID, else a new one"
+    )
+    parser.add_argument("--experiment", metavar="NAME", help="the MLflow experiment of a new run")
+    parser.add_argument("--promote", metavar="ALIAS", help="on a pass, move this alias to the candidate's version")
+
+
 def _parser() -> argparse.ArgumentParser:
     layout = argparse.RawDescriptionHelpFormatter
     parser = _Parser(
@@ -58,12 +70,15 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("data", nargs="?", metavar="DATA", help="a file, folder, glob or URL; - for standard input")
     check.add_argument("--policy", metavar="FILE", help="default: ./gate.yaml, else the built-in policy")
     _table_options(check)
-    check.add_argument("--baseline-from", metavar="FILE", help="a table with the baseline's predictions, joined by id")
+    check.add_argument("--baseline-from", metavar="FILE", help="the baseline's predictions: a table, or runs:/RUN/FILE")
+    check.add_argument("--model", metavar="URI", help="an MLflow model that scores DATA, such as models:/demand/3")
+    check.add_argument("--baseline-model", metavar="URI", help="the production model, such as models:/demand@champion")
     check.add_argument("--allow-no-baseline", action="store_true", help="skip the rules that compare, if there is none")
     check.add_argument("--qrels", metavar="FILE", help="relevance judgements for TREC run files")
     check.add_argument("--train", metavar="FILE", help="the training table, for the shift check")
     check.add_argument("--engine", choices=["local", "spark"], help="with spark, DATA may also be a table's name")
     check.add_argument("--out", metavar="DIR", default="gate-report", help="default: gate-report")
+    _publish_options(check)
     check.add_argument("--no-mlflow", dest="mlflow", action="store_false", help="write local files only")
     check.add_argument("--no-report", dest="report", action="store_false", help="skip charts, HTML and explanations")
 
@@ -75,6 +90,13 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("--policy", metavar="FILE", default="gate.yaml", help="where to write; - prints it")
     init.add_argument("--force", action="store_true", help="replace an existing file")
 
+    publish = commands.add_parser(
+        "publish", help="log saved results to MLflow, without judging again", allow_abbrev=False
+    )
+    publish.set_defaults(command=_publish)
+    publish.add_argument("out", nargs="?", metavar="DIR", default="gate-report", help="default: gate-report")
+    _publish_options(publish)
+
     commands.add_parser("schema", help="print the policy's JSON Schema, for editors").set_defaults(command=_schema)
     return parser
 
@@ -84,11 +106,44 @@ def _request(options: argparse.Namespace) -> Request:
 
 
 def _check(options: argparse.Namespace) -> int:
-    from gate.report.terminal import summary
-    from gate.runner import run
+    from gate.publish.send import judge_and_publish
 
-    result = run(_request(options))
+    try:
+        result, lines = judge_and_publish(_request(options), _announce)
+    except Exception as error:
+        from gate.result import Result
+
+        _summarize(Result(verdict="error", problems=describe_failure(error)))
+        raise
+    return _published(result, lines)
+
+
+def _announce(result: "Result") -> None:
+    from gate.report.terminal import summary
+
     _say(summary(result, colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR")))
+    _summarize(result)
+
+
+def _summarize(result: "Result") -> None:
+    from gate.report.markdown import markdown
+
+    add_to_summary(markdown(result))
+
+
+def _publish(options: argparse.Namespace) -> int:
+    from gate.publish.send import publish_saved
+    from gate.report.wording import headline
+
+    result, lines = publish_saved(_request(options))
+    return _published(result, [headline(result), *lines])
+
+
+def _published(result: "Result", lines: Sequence[str]) -> int:
+    for line in lines:
+        _say(for_log(line))
+    if result.publish_error:
+        _complain([f"Publishing failed. {result.publish_error}"])
     return result.exit_code
 
 
@@ -111,6 +166,11 @@ def _say(text: str) -> None:
         print(text, flush=True)
 
 
+def _complain(problems: Sequence[str]) -> None:
+    with suppress(OSError):
+        print(*(f"error: {for_log(problem)}" for problem in problems), sep="\n", file=sys.stderr)
+
+
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     try:
         return _parser().parse_args(arguments)
@@ -131,8 +191,7 @@ def main(arguments: Sequence[str]) -> int:
     except BaseException as error:
         if os.environ.get("GATE_DEBUG"):
             traceback.print_exc()
-        with suppress(OSError):
-            print(*(f"error: {for_log(problem)}" for problem in describe_failure(error)), sep="\n", file=sys.stderr)
+        _complain(describe_failure(error))
         return 2
     return code
 

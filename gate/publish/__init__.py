@@ -1,1 +1,1 @@
-"""Publishing a saved result to MLflow."""
+"""All that touches MLflow. It runs in a child process: see worker.py."""

@@ -1,0 +1,64 @@
+"""Judges, then publishes: the flow that the command and `gate.check` share."""
+
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gate.problems import GateError
+from gate.publish.fetch import NOTHING_TO_PROMOTE, fetched, is_uri
+from gate.publish.worker import Worker
+from gate.request import Request
+
+if TYPE_CHECKING:
+    from gate.result import Result
+
+
+def judge_and_publish(request: Request, announce: Callable[["Result"], None]) -> tuple["Result", list[str]]:
+    """The result, and lines on what was published. `announce` gets the verdict before anything is logged."""
+    with tempfile.TemporaryDirectory(prefix="gate-") as scratch, Worker() as worker:
+        if request.mlflow or is_uri(request.model) or is_uri(request.baseline_model):
+            worker.start()
+        from gate.runner import run  # only now, so that the worker's imports overlap these
+
+        borrowed = request.out is None and request.mlflow  # publishing reads saved files
+        saved = replace(request, out=Path(scratch, "out")) if borrowed else request
+        result = run(saved, lambda asked: fetched(asked, worker, Path(scratch)))
+        announce(result)
+        lines: list[str] = []
+        if request.mlflow:
+            result, lines = _publish(result, request, worker)
+    return result.model_copy(update={"out": None, "files": [], "samples": {}}) if borrowed else result, lines
+
+
+def publish_saved(request: Request) -> tuple["Result", list[str]]:
+    """Publishes what an earlier run left in `request.out`."""
+    from gate.result import Result
+
+    result = Result.load(os.fspath(request.out or ""))
+    if request.promote and "candidate" not in result.models:
+        raise GateError(NOTHING_TO_PROMOTE)
+    with Worker() as worker:
+        return _publish(result, request, worker)
+
+
+def _publish(result: "Result", request: Request, worker: Worker) -> tuple["Result", list[str]]:
+    """Never raises, since a verdict stands whatever happens to its publishing."""
+    from gate.publish.upload import upload
+
+    if result.out is None:
+        return result.model_copy(update={"publish_error": "The results could not be saved."}), []
+    active = sys.modules["mlflow"].active_run() if "mlflow" in sys.modules else None
+    run_id = request.run_id or (active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID") or None)
+    try:
+        receipt = worker.call(upload, result.out.absolute(), run_id, request.experiment, request.promote)
+    except (GateError, KeyboardInterrupt) as error:
+        flags = {"--run-id": run_id, "--experiment": request.experiment, "--promote": request.promote}
+        again = ["gate", "publish", str(result.out), *(w for pair in flags.items() if pair[1] for w in map(str, pair))]
+        advice = f" Publish the saved results later with `{shlex.join(again)}`." if request.out else ""
+        return result.model_copy(update={"publish_error": (str(error) or "Interrupted.") + advice}), []
+    return result.model_copy(update={"run_id": receipt.run_id, "publish_error": receipt.problem}), receipt.lines
