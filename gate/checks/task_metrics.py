@@ -2,6 +2,32 @@
 
 from typing import Any
 
-from gate.checks.base import Check
+from pydantic import Field
 
-CHECKS: list[Check[Any]] = []
+from gate.checks.base import Check
+from gate.checks.label_metrics import LabelRule
+from gate.checks.loss import mean_check
+from gate.policy.rule import Rule, ShareRule
+
+
+class TopRule(ShareRule):
+    k: int | None = Field(default=None, ge=1)
+    """How many of the top items count. Default: all; for `seen`, the policy's `ranking.k`."""
+
+
+def _ranking(name: str, title: str, rule: type[TopRule | LabelRule], **traits: bool) -> Check[Any]:
+    def array(rule: Any) -> str:
+        return name if rule.k is None else f"{name}@{rule.k}"
+
+    return mean_check(name, title, rule, ["ranking"], array, **traits)
+
+
+CHECKS: list[Check[Any]] = [
+    _ranking("ndcg", "NDCG", TopRule, higher_is_better=True),
+    _ranking("map", "MAP", TopRule, higher_is_better=True),
+    _ranking("mrr", "MRR", TopRule, higher_is_better=True),
+    _ranking("precision", "Precision", LabelRule, higher_is_better=True),
+    _ranking("recall", "Recall", LabelRule, higher_is_better=True),
+    _ranking("seen", "Share already seen", TopRule, percent=True),
+    mean_check("score", "Score", Rule, ["custom"], higher_is_better=True),
+]

@@ -1,11 +1,71 @@
 """The parts of the policy that belong to one task."""
 
-from gate.policy.values import Section
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from gate.policy.values import Label, Names, Number, Probability, Section, listed
 
 
 class TaskColumns(Section):
     """Keys of `columns` that only some tasks have."""
 
+    item: Label | None = None
+    """Ranking: the document or product."""
+    seen: Label | None = None
+    """Ranking: whether the user has already seen or bought the item, or a list of such items."""
+    image: Label | None = None
+    """Segmentation: the photos."""
+    input_length: Label | None = None
+    """Attention: the number of input tokens of a padded matrix."""
+    output_length: Label | None = None
+    """Attention: the number of output steps of a padded matrix."""
+    baseline_output_length: Label | None = None
+    """Default: `output_length`."""
+
+
+class RankingOptions(Section):
+    k: int = Field(default=10, ge=1)
+    """The loss is 1 - NDCG of the top k items."""
+    gain: Literal["linear", "exponential"] = "linear"
+    """What an item adds to NDCG: its relevance, or 2^relevance - 1."""
+    min_relevance: Number | None = Field(default=None, gt=0)
+    """The relevance from which an item counts for MAP, MRR, precision and recall. Default: any above 0."""
+    order: Literal["descending", "ascending"] | None = None
+    """Scores put the highest first, and ranks the lowest."""
+
+
+class SegmentationOptions(Section):
+    masks: Literal["binary", "classes"] | None = None
+    """Default: told from the masks' values."""
+    ignore: Annotated[list[int], BeforeValidator(listed, json_schema_input_type=int | list[int])] | None = None
+    """True labels whose pixels do not count. Default: 255, in masks of classes."""
+    classes: Names = Field(default_factory=list)
+    """The names of the labels 0, 1, 2 and so on."""
+    threshold: Probability = 0.5
+    """A predicted pixel of a binary mask is foreground above this share of the full scale."""
+    target_threshold: int = Field(default=128, ge=0, le=254)
+    """A true pixel of a grey mask is foreground above this level of 255."""
+    rescale: bool = False
+    """Whether each predicted map is first stretched from its own minimum to its own maximum."""
+    boundary_width: int = Field(default=2, ge=1, le=100)
+    """How many pixels on each side of a true boundary are near it."""
+
+
+class AttentionOptions(Section):
+    rows: Literal["output", "input"] | None = None
+    """What the rows of a matrix are. Default: told from the axis along which the weights add up to one."""
+    width: Number = Field(default=0.2, gt=0)
+    """The g of the guided-attention loss: how far from the diagonal attention may stray."""
+
 
 class TaskOptions(Section):
     """Top-level keys that only some tasks have."""
+
+    direction: Literal["lower_is_better", "higher_is_better"] | None = None
+    """Custom: whether the columns hold a loss or a score."""
+    best_score: Number | None = None
+    """Custom: the value of a perfect object. The loss is the distance from it."""
+    ranking: RankingOptions = Field(default_factory=RankingOptions)
+    segmentation: SegmentationOptions = Field(default_factory=SegmentationOptions)
+    attention: AttentionOptions = Field(default_factory=AttentionOptions)
