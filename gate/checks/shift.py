@@ -1,0 +1,33 @@
+"""Shift: can the features tell the training rows from the evaluation rows?"""
+
+from typing import Annotated
+
+from pydantic import PlainSerializer
+
+from gate.checks.base import Check, Evidence, Measurement, UndefinedError
+from gate.checks.error_model import AdversarialRule, ShareOrCount
+from gate.problems import without_secrets
+
+
+class ShiftRule(AdversarialRule):
+    train: Annotated[str, PlainSerializer(without_secrets, return_type=str)] | None = None
+    """The training table. --train overrides it."""
+    export: ShareOrCount = 0.1
+    """How many of the training rows that are most like the evaluation rows to write out: a share, or a number."""
+
+
+def _measure(evidence: Evidence, rule: ShiftRule) -> Measurement:
+    from gate.explain.training import compare
+
+    train = rule.train if evidence.request.train is None else evidence.request.train
+    if train is None:
+        raise UndefinedError("it needs the training table. Name it with --train, or with `train:` in the rule")
+    shift = compare(train, evidence.sample.uniform(), evidence.layout, rule.features(evidence), rule.export)
+    found = shift.pattern.measurement(attachment=shift)
+    found.details["not_in_training"] = shift.absent
+    return found
+
+
+CHECKS = [
+    Check("shift", "ROC-AUC of training against evaluation rows", ShiftRule, _measure, features=True, baseline="unused")
+]

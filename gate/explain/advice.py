@@ -1,0 +1,138 @@
+"""Next steps. Each follows from something that was measured, and none quotes a row."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from gate.checks import calibration
+from gate.checks.base import NUMERIC, Context, Evidence
+from gate.checks.curve_metrics import roc_auc
+from gate.checks.unimodality import dip, dip_test
+from gate.explain.adversarial import Pattern
+from gate.explain.view import View
+from gate.objects import Errors, Objects
+from gate.problems import listing
+from gate.request import Request
+from gate.result import CheckResult, Result
+
+_FEWEST_ROWS = 200
+_SHAPE_ROWS = 5_000
+_LONG_TAIL = 6.0  # the 99th percentile of |residual| over its median; 3.8 for normal residuals
+_LEAST_DIP = 0.01
+_MISCALIBRATED = 0.03
+_RANKING_SLACK = 0.01
+_LEVEL = 0.001
+
+_BY_RULE = {
+    "tails": "Some errors are extreme. Open the worst rows, and look for broken inputs, units or missing values.",
+    "bias": "The predictions lean to one side. Look for drift in the target or a transform that is not undone, "
+    "or correct the offset on recent data.",
+    "heteroscedasticity": "The size of the errors is uneven. Weight the rows, or model the spread with quantiles.",
+    "worse_share": "Many objects are clearly worse off. Open the most regressed rows to see who pays for the gains.",
+}
+
+
+def next_steps(result: Result, view: View, patterns: Mapping[str, Pattern], context: Context) -> list[str]:
+    flagged = [check for check in result.by_urgency if check.status in ("fail", "warn")]
+    random = view.objects.take(slice(view.random))
+    kind = view.layout.task.kind
+    recalibrate = (
+        list(_calibration(Evidence(context, view.layout, Request(), objects=random))) if kind == "probabilities" else []
+    )
+    steps = [
+        *recalibrate,
+        *([] if recalibrate else _regressions(result, flagged, patterns)),
+        *(
+            step
+            for check in flagged
+            for step in _of_rule(check, patterns)
+            if not (recalibrate and check.check in _BY_RULE)
+        ),
+        *(_shape(random.independent()) if kind in NUMERIC else []),
+    ]
+    if (worst := patterns.get("worst")) and worst.is_clear and not recalibrate:
+        steps.append(
+            f"The worst errors can be foreseen from {worst.leaders} (ROC-AUC {worst.auc.value:.2f}). "
+            "Give the model any of these that it lacks, or more training rows from where it fails."
+        )
+    if unsure := list(dict.fromkeys(check.check for check in result.checks if check.status == "inconclusive")):
+        steps.append(f"The evidence on {listing(unsure)} is too weak to decide. Evaluate on more rows.")
+    return list(dict.fromkeys(steps))
+
+
+def _regressions(result: Result, flagged: list[CheckResult], patterns: Mapping[str, Pattern]) -> Iterator[str]:
+    regressed, pattern = [piece for piece in result.slices if piece.kind == "regressed"], patterns.get("regressed")
+    compare = "Compare how the two models' training data and feature code treat"
+    if regressed:
+        yield f"A slice picked by {listing(list(regressed[0].where))} regressed. {compare} those rows."
+    elif any(
+        c.check == "loss" and c.segment is None and (c.value or 0) > (c.baseline_value or np.inf) for c in flagged
+    ):
+        if pattern and pattern.is_clear:
+            yield f"The loss rose, most of all in rows marked by {pattern.leaders}. {compare} those columns."
+        else:
+            yield "The loss rose, and no slice stands out. Compare the two models' training data and settings."
+
+
+def _of_rule(check: CheckResult, patterns: Mapping[str, Pattern]) -> Iterator[str]:
+    if check.check in _BY_RULE:
+        yield _BY_RULE[check.check]
+    elif check.check == "shift" and "shift" in patterns and patterns["shift"].confirmed:
+        yield (
+            f"The training and evaluation rows differ in {patterns['shift'].leaders}. "
+            "Retrain on fresher data, or validate on the exported training rows that are most like the evaluation rows."
+        )
+    elif check.check == "response":
+        feature = listing([check.options["feature"]])
+        if check.details["flat"] >= check.details["wrong_way"]:
+            yield f"The model is blind to small changes in {feature}. Bin it more finely, or give it a smooth term."
+        else:
+            yield f"Predictions move the wrong way with {feature}. Add a monotone constraint, or look for a confounder."
+
+
+def _shape(objects: Objects) -> Iterator[str]:
+    error = objects.candidate["error"]
+    few = error[:_SHAPE_ROWS]
+    if (
+        len(error) < _FEWEST_ROWS or len(np.unique(few)) < len(few) / 2
+    ):  # residuals on a lattice have a mode at each point
+        return
+    if (depth := dip(few)) > _LEAST_DIP and dip_test(depth, len(few)).p_value < _LEVEL:
+        yield (
+            f"The residuals have more than one mode (dip {depth:.3f}). "
+            "Look for a missing feature that separates them, or try a richer model."
+        )
+        return
+    typical, extreme = np.quantile(np.abs(error - np.median(error)), [0.5, 0.99])
+    if extreme > _LONG_TAIL * typical > 0:
+        yield (
+            f"The residuals have a long tail: 1 in 100 is over {extreme / typical:.0f} times the typical one, where "
+            "normal residuals reach 4. Try transforming the target (log or Box-Cox), or a robust loss."
+        )
+
+
+def _calibration(evidence: Evidence) -> Iterator[str]:
+    """Recalibrating keeps the scores' order, so it is advised only while that is as good as the baseline's."""
+    objects, positive = evidence.objects, evidence.layout.task.positive
+    target = objects.shared["target"]
+    if len(objects) < _FEWEST_ROWS or np.ptp(target) == 0:
+        return
+
+    def ranking(model: Errors) -> float:
+        if positive is None:
+            return objects.mean(model["accuracy"])
+        return roc_auc(model["prediction"], target == positive, objects.weight)[0]
+
+    chance = 0.5 if positive is not None else np.bincount(target).max() / len(target)
+    least = chance + 5 * _RANKING_SLACK if objects.baseline is None else ranking(objects.baseline) - _RANKING_SLACK
+    found = calibration.CHECKS[0].measure(evidence, calibration.CalibrationRule(max=_MISCALIBRATED))
+    assert found.test is not None
+    if (
+        found.value - found.noise > _MISCALIBRATED
+        and found.test.p_value < _LEVEL
+        and ranking(objects.candidate) >= least
+    ):
+        yield (
+            f"The probabilities are off by {found.value:.2f} on average, while the ranking holds. "
+            "Recalibrate them on held-out data (temperature, Platt or isotonic scaling) instead of retraining."
+        )

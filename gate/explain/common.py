@@ -1,0 +1,56 @@
+"""What the extreme rows have in common: values that are far more frequent among them than in the table."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gate.explain.columns import explanatory, in_words, span_bins, span_sums
+from gate.explain.view import View
+from gate.objects import Array
+from gate.slices.features import Feature
+
+_RANDOM_ROWS = 4_000
+_LEVEL = 0.01
+_MOST = 3
+
+
+@dataclass(frozen=True)
+class Trait:
+    condition: str
+    rows: int
+    of: int
+    usual_share: float
+
+
+def traits(view: View) -> dict[str, list[Trait]]:
+    """For each kind of extreme row. At most a fifth of a small table counts as extreme."""
+    random = np.arange(min(view.random, _RANDOM_ROWS))
+    extremes = {name: rows[: view.random // 5] for name, rows in view.extremes.items()}
+    taken = np.unique(np.concatenate([random, *extremes.values()]))
+    objects = view.objects.take(taken)
+    features = explanatory(view.frame[taken], view.layout.features, objects)
+    found = {}
+    for name, rows in extremes.items():
+        places = np.searchsorted(taken, rows)
+        units = len(rows) if objects.group is None else len(np.unique(objects.group[places]))
+        scored = [_likeliest(feature, places, len(random), units) for feature in features if len(rows)]
+        best: dict[str, Trait] = {}
+        for evidence, column, trait in sorted(scored, key=lambda item: -item[0]):
+            if evidence > math.log(len(features) / _LEVEL):
+                best.setdefault(column, trait)
+        found[name] = list(best.values())[:_MOST]
+    return found
+
+
+def _likeliest(feature: Feature, rows: Array, random: int, units: int) -> tuple[float, str, Trait]:
+    """The evidence is the binomial log-likelihood ratio, less the log of the number of runs that were tried."""
+    from scipy.special import rel_entr
+
+    counts = span_sums(feature, rows)
+    share, usual = counts / len(rows), (span_sums(feature, slice(random)) + 1) / (random + 2)
+    ratio = units * (rel_entr(share, usual) + rel_entr(1 - share, 1 - usual))
+    evidence = np.where(share > usual, ratio, 0) - feature.scan.cost
+    span = int(evidence.argmax())
+    trait = Trait(in_words(feature, span_bins(feature, span)), int(counts[span]), len(rows), float(usual[span]))
+    return float(evidence[span]), feature.name, trait

@@ -1,0 +1,67 @@
+"""Plots of per-object loss, which every task has."""
+
+import numpy as np
+
+from gate.checks.gini import gini
+from gate.explain.marks import INKS, Ink, Mark, Panel, Plot, guide, off_scale, window
+from gate.explain.view import View
+from gate.report.wording import percent
+from gate.result import Result
+
+_POINTS = 1 - np.linspace(1, 0, 101) ** 1.5  # denser where the curve bends
+_BINS = 20  # on each side of zero
+
+
+def lorenz(view: View, result: Result) -> Plot:
+    """A `gini` rule has seen every row, so its figures come before the sample's."""
+    ruled = [(c.value, c.baseline_value) for c in result.checks if c.check == "gini" and c.segment is None]
+    mass, marks = view.mass, [guide([0, 100], [0, 100])]
+    for ink, model, known in zip(INKS, view.objects.models, ruled[0] if ruled else (None, None), strict=False):
+        order = np.argsort(model["loss"])
+        objects, loss = (np.append(0, np.cumsum(values[order])) for values in (mass, mass * model["loss"]))
+        curve = np.interp(_POINTS, objects / objects[-1], loss / loss[-1]) if loss[-1] else _POINTS
+        index = gini(model["loss"], mass)[0] if known is None else known
+        marks.append(Mark("line", _POINTS * 100, curve * 100, ink, label=f"{ink}: Gini {index:.3f}"))
+    return Plot(
+        name="lorenz",
+        title="Lorenz curve of the loss",
+        reading="The deeper the curve sags below the diagonal, the more of the loss falls on a few objects.",
+        x_label="% of objects, from the smallest loss up",
+        y_label="% of the total loss",
+        x_range=(0, 100),
+        y_range=(0, 100),
+        panels=[Panel("", marks)],
+    )
+
+
+def loss_change(view: View) -> Plot:
+    """The heights are logarithmic: the few objects that changed most are the ones to see."""
+    rise, mass = view.objects.rise, view.mass
+    reach = max(np.abs(window([rise], mass, reach=4)))
+    counts = {}
+    sides: dict[Ink, int] = {"better": -1, "worse": 1}
+    for ink, side in sides.items():
+        rows = side * rise > 0
+        counts[ink] = np.histogram(side * rise[rows], _BINS, (0, reach), weights=view.stands_for[rows])[0]
+    marks = [
+        Mark(
+            "bars",
+            side * np.linspace(0, reach, _BINS + 1),
+            np.maximum(counts[ink], 0.5),
+            ink,
+            0.75,
+            f"{ink}: {percent(float(mass @ (side * rise > 0) / mass.sum()))}",
+        )
+        for ink, side in sides.items()
+    ]
+    return Plot(
+        name="loss-change",
+        title="Change in each object's loss",
+        reading="A plain retrain gives two mirrored halves. A longer right side means some objects were hurt badly.",
+        x_label="candidate's loss - baseline's loss",
+        y_label="objects (log scale)",
+        x_range=(-reach, reach),
+        y_range=(0.5, max(2 * max(count.max() for count in counts.values()), 20)),
+        panels=[Panel("", [*marks, *off_scale(rise, (-reach, reach), 1)])],
+        logarithmic=True,
+    )
