@@ -97,6 +97,13 @@ def _parser() -> argparse.ArgumentParser:
     publish.add_argument("out", nargs="?", metavar="DIR", default="gate-report", help="default: gate-report")
     _publish_options(publish)
 
+    history = commands.add_parser("history", help="show how errors moved over the gated runs", allow_abbrev=False)
+    history.set_defaults(command=_history)
+    history.add_argument("--experiment", metavar="NAME", help="default: MLFLOW_EXPERIMENT_NAME, else MLflow's Default")
+    history.add_argument("--last", metavar="N", type=int, default=1000, help="how many runs to read; default: 1000")
+    history.add_argument("--filter", metavar="TEXT", help="an MLflow search, such as \"tags.team = 'pricing'\"")
+    history.add_argument("--out", metavar="DIR", default="gate-report", help="receives history.html; or a .html file")
+
     commands.add_parser("schema", help="print the policy's JSON Schema, for editors").set_defaults(command=_schema)
     return parser
 
@@ -147,6 +154,13 @@ def _published(result: "Result", lines: Sequence[str]) -> int:
     return result.exit_code
 
 
+def _history(options: argparse.Namespace) -> int:
+    from gate.history.command import history
+
+    _say(history(options.experiment, options.last, options.filter, options.out))
+    return 0
+
+
 def _init(options: argparse.Namespace) -> int:
     from gate.starter import write_starter
 
@@ -171,7 +185,7 @@ def _complain(problems: Sequence[str]) -> None:
         print(*(f"error: {for_log(problem)}" for problem in problems), sep="\n", file=sys.stderr)
 
 
-def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+def parse(arguments: Sequence[str]) -> argparse.Namespace:
     try:
         return _parser().parse_args(arguments)
     except GateError:
@@ -184,7 +198,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
 
 def main(arguments: Sequence[str]) -> int:
     try:
-        options = _parse(arguments)
+        options = parse(arguments)
         code: int = options.command(options)
     except SystemExit as stop:  # --help and --version; but code that the gate calls may not end it with a pass
         return 0 if {"-h", "--help", "--version"} & set(arguments) and not stop.code else 2
