@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
+from gate.checks import overlap
 from gate.checks.base import Check
 from gate.checks.label_metrics import LabelRule
 from gate.checks.loss import mean_check
@@ -29,5 +30,10 @@ CHECKS: list[Check[Any]] = [
     _ranking("precision", "Precision", LabelRule, higher_is_better=True),
     _ranking("recall", "Recall", LabelRule, higher_is_better=True),
     _ranking("seen", "Share already seen", TopRule, percent=True),
+    *overlap.CHECKS,
+    mean_check("boundary_error", "Error near boundaries", ShareRule, ["segmentation"], percent=True),
+    mean_check("skipped", "Share of input skipped", ShareRule, ["attention"], percent=True),
+    mean_check("repeated", "Share of steps that repeat input", ShareRule, ["attention"], percent=True),
+    mean_check("focus", "Focus", ShareRule, ["attention"], higher_is_better=True),
     mean_check("score", "Score", Rule, ["custom"], higher_is_better=True),
 ]

@@ -17,6 +17,14 @@ def prepare(request: Request, loaded: Loaded) -> Prepared:
         return ranking(request, loaded)
     if request.qrels is not None:
         raise GateError(f"--qrels is for ranking, but the task is {task}.")
+    if task == "segmentation":
+        from gate.tasks.segmentation import segmentation
+
+        return segmentation(request, loaded)
+    if task == "attention":
+        from gate.tasks.attention import attention
+
+        return attention(request, loaded)
     table, loaded, finder = open_inputs(request, loaded)
     if task == "custom":
         from gate.tasks.custom import custom

@@ -1,0 +1,56 @@
+"""IoU and Dice: the mean over images or of all their pixels together, for all the classes or for one."""
+
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from gate.checks.base import Check, Evidence, Measurement, UndefinedError
+from gate.checks.estimate import from_influence
+from gate.checks.label_metrics import ClassRule, chosen_class
+from gate.objects import Array, Errors
+
+
+class OverlapRule(ClassRule):
+    average: Literal["image", "pooled"] = "image"
+    """`pooled` adds up the pixels of all the images first, so large objects count for more."""
+
+
+def overlap_parts(metric: str, hits: Array, sizes: Array) -> tuple[Array, Array]:
+    """IoU = |T and P| / |T or P| and Dice = 2 |T and P| / (|T| + |P|), as numerator and denominator."""
+    return (hits, sizes - hits) if metric == "iou" else (2 * hits, sizes)
+
+
+def image_means(shared: Array, whole: Array) -> Array:
+    """Each image's mean over the classes that either mask holds. Two empty masks agree fully."""
+    classes = (whole > 0).sum(axis=1)
+    return np.where(classes > 0, (shared / np.maximum(whole, 1)).sum(axis=1) / np.maximum(classes, 1), 1.0)
+
+
+def _measure(evidence: Evidence, rule: OverlapRule, *, metric: str) -> Measurement:
+    objects, chosen = evidence.objects, chosen_class(evidence, rule)
+
+    def statistic(model: Errors) -> tuple[float, Array]:
+        """Every form is a mean of ratios of two means."""
+        above, below = overlap_parts(metric, model["hits"], model["sizes"])
+        if chosen is not None:
+            above, below = above[:, [chosen]], below[:, [chosen]]
+        if rule.average == "image":
+            counts = below > 0 if chosen is not None else np.ones((len(below), 1))
+            above, below = image_means(above, below)[:, None] * counts, counts.astype(float)
+        tops, bottoms = (np.average(part, axis=0, weights=objects.weight) for part in (above, below))
+        if not (occurs := bottoms > 0).any():
+            if chosen is not None:
+                raise UndefinedError("no mask holds that class")
+            return 1.0, np.zeros(len(above))
+        ratios = tops[occurs] / bottoms[occurs]
+        return ratios.mean(), ((above[:, occurs] - ratios * below[:, occurs]) / bottoms[occurs]).mean(axis=1)
+
+    return from_influence(objects, statistic)
+
+
+_TRAITS: dict[str, Any] = {"kinds": ["segmentation"], "reads": ["hits", "sizes"], "higher_is_better": True}
+CHECKS: list[Check[Any]] = [
+    Check("iou", "IoU", OverlapRule, partial(_measure, metric="iou"), **_TRAITS),
+    Check("dice", "Dice", OverlapRule, partial(_measure, metric="dice"), **_TRAITS),
+]

@@ -1,0 +1,235 @@
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from scipy import ndimage, stats
+from sklearn.metrics import f1_score, jaccard_score
+
+import gate
+from gate import GateError
+
+FOLDERS = ["--task", "segmentation", "--target", "truth", "--prediction", "new", "--baseline", "old"]
+ANY = {"iou": {"min": 0}}
+
+
+def save(path, mask):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    if path.endswith(".npy"):
+        np.save(path, mask)
+    elif path.endswith(".npz"):
+        np.savez_compressed(path, mask)
+    else:
+        (mask if isinstance(mask, Image.Image) else Image.fromarray(mask)).save(path)
+
+
+def disc(x, y, radius):
+    return (np.hypot(*(np.indices((40, 48)) - np.array([y, x])[:, None, None])) < radius).astype(np.uint8)
+
+
+def write_discs(images=40, noise=1.0, dark_noise=None):
+    """A disc on each photo, which both models find roughly. One photo in six is dark."""
+    rng, masks = np.random.default_rng(0), {"truth": [], "new": [], "old": []}
+    for index in range(images):
+        true, dark = np.array([*rng.uniform(14, 28, 2), rng.uniform(6, 11)]), index % 6 == 0
+        for name, spread in (("truth", 0), ("new", dark_noise if dark and dark_noise else noise), ("old", 1)):
+            masks[name].append(disc(*(true + spread * rng.normal(size=3) * [1, 1, 0.3])))
+            save(f"{name}/{index:03}.png", masks[name][-1] * 255)
+        save(
+            f"photos/{index:03}.jpg",
+            (masks["truth"][-1] * 30 + rng.integers(*(10, 30) if dark else (90, 200))).astype("u1"),
+        )
+    return {name: np.array(arrays) for name, arrays in masks.items()}
+
+
+def judge(checks=ANY, data=None, *, baseline=None, **options):
+    policy = {"task": "segmentation", "segmentation": options, **({"checks": checks} if checks else {})}
+    roles = {"target": Path("truth"), "prediction": Path("new"), "baseline": baseline}
+    return gate.check(data, policy=policy, **roles, mlflow=False, report=False)
+
+
+def per_image(**options):
+    judge(**options)
+    return pd.read_csv("gate-report/per-image.csv")
+
+
+def test_an_equal_model_passes(command):
+    write_discs()
+    assert command("check", *FOLDERS, "--no-report", "--no-mlflow").code == 0
+
+
+def test_a_better_model_that_fails_on_dark_photos_is_blocked_and_drawn(command):
+    write_discs(240, noise=0.2, dark_noise=4)
+    outcome = command("check", "photos", *FOLDERS, "--no-mlflow")
+    result = outcome.result
+    assert result["mean_loss"] < result["baseline_mean_loss"]
+    assert outcome.code == 1
+    assert list(result["slices"][0]["where"]) == ["brightness"]
+    picture = np.asarray(Image.open(min(Path("gate-report/samples/regressed").iterdir())).convert("RGB")).astype(int)
+    missed = (picture[20:-20, :, 2] - picture[20:-20, :, 0] > 150).sum(axis=0)
+    assert missed[:256].sum() > 2 * missed[256:].sum()
+
+
+def test_binary_values_and_tests_are_scikit_learns_and_scipys():
+    masks = {name: arrays.reshape(len(arrays), -1) for name, arrays in write_discs(8, noise=2).items()}
+    rules = [{"min_p_value": 0.05}, {"min": 0, "average": "pooled"}]
+    checks = judge({"iou": rules, "dice": rules}, baseline="old").checks
+    for (mean, pooled), score in ((checks[:2], jaccard_score), (checks[2:], f1_score)):
+        new, old = (list(map(score, masks["truth"], masks[name])) for name in ("new", "old"))
+        assert mean.value == pytest.approx(np.mean(new))
+        assert mean.p_value == pytest.approx(stats.ttest_rel(new, old).pvalue)
+        assert pooled.value == pytest.approx(score(masks["truth"].ravel(), masks["new"].ravel()))
+
+
+def test_classes_with_an_ignore_label_are_scikit_learns():
+    rng = np.random.default_rng(0)
+    truth = rng.choice([0, 1, 2, 255], (5, 9, 7)).astype(np.uint8)
+    truth[0][truth[0] == 2] = 0
+    new = np.where(rng.random(truth.shape) < 0.6, truth, rng.choice([0, 1], truth.shape))
+    for index in range(5):
+        image = Image.fromarray(truth[index])
+        image.putpalette(rng.integers(0, 256, 768).tolist())
+        save(f"truth/{index}.png", image)
+        save(f"new/{index}.npy", new[index][None])
+    pairs = [(true[true != 255], found[true != 255]) for true, found in zip(truth, new, strict=True)]
+    rules = [{"min": 0}, {"min": 0, "average": "pooled"}, {"min": 0, "class": "car"}]
+    mean, pooled, car = judge({"iou": rules}, classes=["road", "sign", "car"]).checks
+    assert mean.value == pytest.approx(np.mean([jaccard_score(*pair, average="macro") for pair in pairs]))
+    assert pooled.value == pytest.approx(jaccard_score(truth[truth != 255], new[truth != 255], average="macro"))
+    cars = [jaccard_score(true == 2, found == 2) for true, found in pairs[1:]]
+    assert car.value == pytest.approx(np.mean(cars))
+    assert pd.read_csv("gate-report/per-image.csv")["iou:car"].dropna().to_list() == pytest.approx(cars)
+
+
+def test_the_error_near_boundaries_and_the_features():
+    truth, new = disc(10, 10, 6) | disc(34, 25, 8), disc(12, 10, 6)
+    save("truth/a.png", truth), save("new/a.png", new)
+    near = ndimage.binary_dilation(truth, iterations=3) & ndimage.binary_dilation(1 - truth, iterations=3)
+    assert per_image(boundary_width=3)["boundary_error"][0] == pytest.approx((truth != new)[near].mean())
+    sample = pd.read_csv("gate-report/samples/worst.csv")
+    assert (sample.object_count[0], sample.object_size[0]) == (2, round(truth.sum() / 2))
+
+
+def test_two_empty_masks_agree_and_one_empty_mask_does_not():
+    full, empty = disc(20, 20, 5), disc(0, 0, 0)
+    for name, (truth, new) in {"a": (empty, empty), "b": (empty, full), "c": (full, empty)}.items():
+        save(f"truth/{name}.png", truth), save(f"new/{name}.png", new)
+    assert per_image()["iou"].to_list() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "encode"),
+    [
+        (".png", lambda mask: mask),
+        (".png", lambda mask: mask > 0),
+        (".png", lambda mask: mask.astype(np.uint16) * 65535),
+        (".png", lambda mask: np.dstack([mask * 255] * 3)),
+        (".png", lambda mask: np.dstack([mask * 0] * 3 + [mask * 255])),
+        (".png", lambda mask: Image.fromarray(mask * 255).quantize(2)),
+        (".npy", lambda mask: mask[..., None] > 0),
+        (".npy", lambda mask: 0.2 + mask.astype(np.float16) / 2),
+        (".npz", lambda mask: mask * 255.0),
+    ],
+)
+@pytest.mark.parametrize("folder", ["truth", "new"])
+def test_every_encoding_of_a_binary_mask_gives_the_same_value(folder, suffix, encode):
+    masks = {"truth": disc(20, 20, 9), "new": disc(23, 20, 8)}
+    for name, mask in masks.items():
+        save(f"{name}/a{suffix}", encode(mask)) if name == folder else save(f"{name}/a.png", mask * 255)
+    assert per_image()["iou"][0] == pytest.approx(jaccard_score(masks["truth"].ravel(), masks["new"].ravel()))
+
+
+def test_colours_are_classes():
+    colours = np.array([[0, 0, 0], [128, 0, 0], [0, 128, 0]], np.uint8)
+    save("truth/a.png", colours[[[0, 1, 1, 2]]]), save("new/a.png", colours[[[0, 1, 2, 2]]])
+    assert per_image()[["iou:0", "iou:#800000", "iou:#008000"]].to_numpy().tolist() == [[1, 0.5, 0.5]]
+
+
+def test_thresholds_and_rescaling():
+    save("truth/a.png", np.array([[0, 3, 128, 129, *[255] * 6]], np.uint8))
+    save("new/a.png", np.array([[20, 20, 20, 90, *[100] * 5, 130]], np.uint8))
+    assert per_image()["iou"][0] == pytest.approx(1 / 7)
+    assert per_image(threshold=0.38)["iou"][0] == pytest.approx(6 / 7)
+    assert per_image(rescale=True)["iou"][0] == 1
+    assert per_image(rescale=True, target_threshold=127)["iou"][0] == 7 / 8
+
+
+def test_a_class_in_a_single_image_decides_how_all_are_read():
+    for index in range(70):
+        save(f"truth/{index:02}.png", np.array([[0, 1, 2 if index == 1 else 1]], np.uint8))
+        save(f"new/{index:02}.png", np.array([[0, 0, 1]], np.uint8))
+    assert per_image()["iou"][:2].to_list() == pytest.approx([1 / 2, 1 / 6])
+
+
+def test_a_manifest_names_files_relative_to_itself_and_adds_features(command):
+    masks = write_discs(6)
+    expected = per_image(baseline="old")["baseline_iou"].to_list()
+    names = [f"{index:03}" for index in range(6)]
+    paths = {
+        role: [f"../{f}/{n}.png" for n in names]
+        for role, f in (("mask", "truth"), ("prediction", "new"), ("baseline", "old"))
+    }
+    Path("lists").mkdir()
+    pd.DataFrame(paths | {"camera": list("ababab")})[::-1].to_csv("lists/manifest.csv", index=False)
+    pd.DataFrame({"id": names, "camera": list("ababab")}).to_csv("cameras.csv", index=False)
+    np.save("old.npy", masks["old"])
+    for arguments in (
+        ["lists/manifest.csv", *FOLDERS[:2]],
+        ["cameras.csv", *FOLDERS],
+        ["cameras.csv", *FOLDERS[:6], "--baseline-from", "old.npy"],
+    ):
+        assert command("check", *arguments, "--no-report", "--no-mlflow").code == 0
+        assert pd.read_csv("gate-report/per-image.csv")["baseline_iou"].to_list() == expected
+        assert "camera" in pd.read_csv("gate-report/samples/worst.csv")
+
+
+def test_without_a_baseline_a_model_that_finds_nothing_is_blocked():
+    for index in range(10):
+        save(f"truth/{index}.png", disc(20, 20, 5 * (index == 0))), save(f"new/{index}.png", disc(0, 0, 0))
+    assert judge(None).verdict == "fail"
+
+
+def huge_png(path, side):
+    content = bytearray(Path(path).read_bytes())
+    content[16:24] = struct.pack(">II", side, side)
+    content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
+    Path(path).write_bytes(content)
+
+
+def as_array(array):
+    return lambda path: (Path(path).unlink(), np.save(path.replace(".png", ".npy"), array))
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda path: save(path, np.zeros((48, 40), np.uint8)), "new/001.png has the shape 48 by 40"),
+        (lambda path: Path(path).unlink(), "new lacks 1 file: 001.png"),
+        (lambda path: Path(path.replace("new", "truth")).unlink(), "truth lacks 1 file: 001.png"),
+        (lambda path: Path(path).write_text("no picture"), "Cannot read new/001.png"),
+        (lambda path: Path(path).write_bytes(Path(path).read_bytes()[:60]), "Cannot read new/001.png"),
+        (lambda path: huge_png(path, 11_000), "new/001.png has more than the limit of 100,000,000"),
+        (lambda path: huge_png(path, 90_000), "new/001.png has more than the limit of 100,000,000"),
+        (lambda path: save(path.replace(".png", ".npy"), np.zeros((40, 48))), "differ only in their suffix"),
+        (as_array(np.zeros((3, 40, 48))), "new/001.npy has the shape (3, 40, 48)"),
+        (as_array(np.full((40, 48), np.nan)), "new/001.npy holds NaN"),
+        (as_array(np.full((40, 48), -2.5)), "new/001.npy holds fractions outside 0 to 1"),
+        (as_array(np.array([{}])), "Cannot read new/001.npy"),
+    ],
+)
+def test_a_bad_file_is_named(command, damage, message):
+    write_discs(3)
+    damage("new/001.png")
+    outcome = command("check", *FOLDERS, "--no-mlflow")
+    assert outcome.code == 2
+    assert message in outcome.err
+
+
+def test_fractions_are_no_classes():
+    save("truth/a.png", np.array([[0, 1, 2]], np.uint8)), save("new/a.npy", np.array([[0, 0.5, 1]]))
+    with pytest.raises(GateError, match=r"new/a\.npy holds fractions"):
+        judge()
