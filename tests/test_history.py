@@ -88,6 +88,17 @@ def test_a_slice_is_followed_although_its_borders_move(before, after, same):
     assert states == (["persists"] if same else ["appeared", "fixed"])
 
 
+def test_a_search_that_finds_nothing_ends_a_slice():
+    runs = [digest(judge(regression_table(broken=broken)), [], 0) for broken in (3, 1)]
+    assert "regressed: region = north was fixed after 1 run" in story(*runs).slices
+
+
+def test_a_check_is_followed_only_under_the_same_options():
+    rules = [{"worse_share": {"max": 1, "margin": margin}} for margin in ("10%", "25%", "25%")]
+    runs = [digest(judge(regression_table(), rule), [], 0) for rule in rules]
+    assert {trend.label: list(trend.points) for trend in trends(runs)} == {"loss": [0, 1, 2], "worse_share": [1, 2]}
+
+
 def test_worst_objects_are_followed_by_id_and_by_row_only_in_the_same_data():
     by_id = [run(id_column="id", worst=ids, fingerprint=f"a-{ids}") for ids in (["a"], ["a", "b"], ["c", "a"])]
     assert story(*by_id).objects == ["Persist: a (3 runs)", "Appeared: c", "No longer among the worst: b"]

@@ -139,6 +139,13 @@ def test_a_candidate_that_lost_a_class_is_blocked():
     assert check(table, {"checks": {"loss": {"max_increase": "50%"}}}, model=new, baseline_model=old).verdict == "fail"
 
 
+def test_a_classifier_ranks_by_its_probability():
+    table = classification_table(600)[["new_1", "target"]].assign(query=np.arange(600) // 10, item=np.arange(600))
+    model = LogisticRegression().fit(table[["new_1"]], table["target"])
+    policy = {"task": "ranking", "columns": {"id": "query", "item": "item"}}
+    assert check(table, policy, model=model).mean_loss == check(table, policy, prediction="new_1").mean_loss
+
+
 def test_a_matrix_of_quantiles():
     result = check(
         None, {"predicts": {"quantile": [0.1, 0.9]}}, target=Y, prediction=np.column_stack([NEW - 1, NEW + 1])

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import mlflow
+import pandas as pd
 import pytest
 from mlflow import MlflowClient
 from mlflow.utils.validation import _validate_metric_name
@@ -53,6 +54,7 @@ def test_the_evidence_is_read_back(store, request, command, tmp_path):
         assert (folder / name).read_bytes() == Path("gate-report", name).read_bytes()
     table = client.load_table(experiment, "gate/tables/regressed.json", [run_id])
     assert (len(table), set(table["region"][:20])) == (100, {"north"})
+    assert table["loss"].max() == pytest.approx(pd.read_csv("gate-report/samples/regressed.csv")["loss"].max())
 
 
 def test_a_second_gate_replaces_its_own_outputs_and_leaves_the_run_alone(client, command, monkeypatch):
@@ -110,6 +112,7 @@ def test_eight_gates_at_once_all_arrive_in_a_new_store(tmp_path):
     client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     runs = client.search_runs([client.get_experiment_by_name("new").experiment_id], "tags.`gate.verdict` = 'pass'")
     assert ["gate/result.json" in stored(client, run.info.run_id) for run in runs] == [True] * 8
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_awkward_segments_get_valid_and_distinct_keys():
@@ -132,9 +135,13 @@ def test_thousands_of_segments_keep_the_whole_table_and_the_breaches():
     assert max(value for key, value in found.items() if "shop" in key) > 90
 
 
-def test_a_table_keeps_small_numbers_and_leading_zeros():
-    rows = entries.rows_of(b'id,loss,note\n007,1.2e-12,"a\nb"\n8,,\n')
-    assert json.loads(entries.table(rows))["data"] == [["007", 1.2e-12, "a\nb"], ["8", None, ""]]
+def test_a_table_pads_its_decimals_and_keeps_small_numbers_and_leading_zeros():
+    rows = entries.rows_of(b'id,loss,note\n007,1.2e-12,"a\nb"\n8,,\n9,5.2,\n')
+    assert json.loads(entries.table(rows))["data"] == [
+        ["007", "0.0000000000012", "a\nb"],
+        ["8", None, None],
+        ["9", "5.2000000000000", None],
+    ]
 
 
 @pytest.mark.parametrize(

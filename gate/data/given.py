@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from gate.data.arrays import same_index, series_of
 from gate.data.names import Finder
 from gate.data.table import LocalTable, Table
 from gate.data.values import standardised
-from gate.models import Scorer, scorer_of
+from gate.models import Scorer, predict, scorer_of
 from gate.policy.load import Loaded
 from gate.problems import GateError
 from gate.request import Request
@@ -50,6 +51,8 @@ def with_given(table: Table, loaded: Loaded, request: Request, arrays: Mapping[s
     if not isinstance(table, LocalTable):
         raise GateError("Arrays and models cannot be matched with a Spark table. Add the predictions as columns.")
     superseded = [name for role in _MODELS if role in arrays or role in scorers for name in _held(table, loaded, role)]
+    if loaded.policy.task not in (None, "binary", "multiclass") or request.qrels is not None:
+        scorers = {role: _one_score(scorer, loaded) for role, scorer in scorers.items()}
     scored = {role: _score(table, loaded, scorer, request.data) for role, scorer in scorers.items()}
     classes = list(dict.fromkeys(label for scorer in scorers.values() for label in scorer.classes or ()))
     if classes and loaded.policy.task is None:
@@ -126,6 +129,13 @@ def _labels(values: Any, width: int, table: Table, loaded: Loaded) -> list[str]:
             "Give one prediction for each row, or a DataFrame whose columns are named by class or quantile."
         )
     return classes if len(classes) == width else numbered
+
+
+def _one_score(scorer: Scorer, loaded: Loaded) -> Scorer:
+    """Outside classification, as in ranking by the chance of a click, a classifier gives one probability."""
+    if not scorer.classes:
+        return scorer
+    return replace(scorer, function=lambda frame: predict(scorer, frame, loaded.policy.positive), classes=None)
 
 
 def _score(table: LocalTable, loaded: Loaded, scorer: Scorer, data: Any) -> Any:

@@ -74,6 +74,8 @@ class GitHub:
         headers = {"Authorization": f"Bearer {self.token}", "Accept": "application/vnd.github+json"}
         try:
             response = requests.request(method, url, json=body, headers=headers, timeout=_SECONDS)
+            if response.ok:
+                response.json()  # a proxy's own page is no answer
         except requests.RequestException:
             raise RefusedError(None) from None
         if not response.ok:

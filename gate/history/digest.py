@@ -1,5 +1,6 @@
 """What `gate history` needs of one run. It is kept in the run's tags, so that reading it downloads nothing."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import count, takewhile
 from typing import Any
@@ -30,6 +31,8 @@ class Point(Record):
     slack: list[tuple[float, float]] = Field(default_factory=list)
     """For each rule that limits a change for the worse: the share that it allows, and the least amount."""
     higher_is_better: bool = False
+    options: str = ""
+    """The rule's own, such as `k`. Under other options the check measures something else."""
 
 
 class Digest(Record):
@@ -68,16 +71,18 @@ def prominence(check: CheckResult) -> tuple[bool, int]:
 
 def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Digest:
     """`worst` is the header and the rows of the sample of worst objects."""
+    measured = [check for check in result.checks if check.value is not None]
+    variants = Counter(label for label, _ in {(check.label, _options(check)) for check in measured})
     rules: dict[str, list[CheckResult]] = {}
-    for check in result.checks:
-        if check.value is not None:
-            rules.setdefault(_label(check), []).append(check)
+    for check in measured:
+        told_apart = f" ({_options(check)})" if variants[check.label] > 1 and check.options else ""
+        rules.setdefault(check.label + told_apart, []).append(check)
     kept = set(sorted(rules, key=lambda label: min(map(prominence, rules[label])))[:_MOST_POINTS])
     points = {label: _point(checks) for label, checks in rules.items() if label in kept}
     if result.mean_loss is not None:
         unruled = Point(status="skipped", value=result.mean_loss, baseline=result.baseline_mean_loss)
         points = {"loss": unruled} | points
-    searched = result.slices or "report.html" in result.files or "slices" in rules
+    searched = result.slices or "report.html" in result.files or any(c.label == "slices" for c in measured)
     return Digest(
         time=time,
         verdict=result.verdict,
@@ -94,10 +99,8 @@ def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Diges
     )
 
 
-def _label(check: CheckResult) -> str:
-    """Rules with the same options measure the same thing."""
-    options = ", ".join(f"{key}={value}" for key, value in check.options.items())
-    return check.check + (f" ({options})" if options else "") + (f" [{check.segment}]" if check.segment else "")
+def _options(check: CheckResult) -> str:
+    return ", ".join(f"{key}={value}" for key, value in check.options.items())
 
 
 def _point(checks: Sequence[CheckResult]) -> Point:
@@ -114,6 +117,7 @@ def _point(checks: Sequence[CheckResult]) -> Point:
         error=_error(first.interval),
         change_error=_error(first.change_interval),
         slack=slack,
+        options=_options(first),
         higher_is_better=first.higher_is_better,
     )
 

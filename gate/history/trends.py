@@ -38,11 +38,12 @@ def same_data(left: Digest, right: Digest) -> bool | None:
 
 
 def trends(runs: Sequence[Digest]) -> list[Trend]:
-    """For the checks of the latest run, over the runs that used its loss."""
+    """For the checks of the latest run, over the runs that used the same loss and options."""
     latest = next((run for run in reversed(runs) if run.points), runs[-1])
     found = []
-    for label in latest.points:
+    for label, now in latest.points.items():
         points = {i: run.points[label] for i, run in enumerate(runs) if label in run.points and run.loss == latest.loss}
+        points = {place: point for place, point in points.items() if point.options == now.options}
         passed = {place: point for place, point in points.items() if runs[place].verdict == "pass"}
         decay = None if label.startswith(_COMPARISONS) else _decay(passed, runs, len(latest.points), label == "loss")
         found.append(Trend(label, points, decay))
@@ -60,8 +61,9 @@ def _decay(passed: dict[int, Point], runs: Sequence[Digest], series: int, is_los
     starts, end, now = places[:-2], places[-1], passed[places[-1]]
     z = NormalDist().inv_cdf(1 - _LEVEL / (len(starts) * series))
     sign = -1 if now.higher_is_better else 1
-    for start in sorted(starts, key=lambda place: sign * passed[place].value):
-        then, same = passed[start], bool(same_data(runs[start], runs[end]))
+    alike = {place: bool(same_data(runs[place], runs[end])) for place in starts}
+    for start in sorted(starts, key=lambda place: (not alike[place], sign * passed[place].value)):
+        then, same = passed[start], alike[start]
         noise = _noise(then, now, same)
         if noise is None and not (same and (now.slack or is_loss)):
             continue

@@ -5,7 +5,8 @@ import io
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from pathlib import PurePosixPath
 
 from gate.history.digest import prominence
@@ -17,7 +18,7 @@ VERDICT = "gate.verdict"
 _MOST_RULES = 300
 _TABLE_ROWS = 1000
 _CELL_CHARACTERS = 1000
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d{1,2})?")  # leaves 007 and long ids as text
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e-[12]?\d)?")  # leaves ids such as 007 and 1e5 as they are
 
 Rows = list[list[str]]
 
@@ -72,9 +73,14 @@ def rows_of(sample: bytes) -> Rows:
 def table(rows: Rows) -> bytes:
     """The form that `log_table` writes. That call itself appends on a second run, and rounds small numbers to zero."""
     header, *body = rows
-    numeric = [all(_NUMBER.fullmatch(cell) for cell in column if cell) for column in zip(*body, strict=True)]
-    data = [
-        [json.loads(cell or "null") if is_number else cell for cell, is_number in zip(row, numeric, strict=True)]
-        for row in body
-    ]
-    return json.dumps({"columns": header, "data": data}).encode()
+    columns = [_sortable(column) for column in zip(*body, strict=True)]
+    return json.dumps({"columns": header, "data": list(zip(*columns, strict=True))}).encode()
+
+
+def _sortable(cells: Sequence[str]) -> list[str | None]:
+    """The UI sorts each run of digits as a whole number, which puts 5.2 before 5.19. Padded to 5.20, it does not."""
+    if not all(_NUMBER.fullmatch(cell) for cell in cells if cell):
+        return [cell or None for cell in cells]
+    numbers = {cell: Decimal(cell) for cell in cells if cell}
+    places = max([0, *(-int(number.as_tuple().exponent) for number in numbers.values())])
+    return [f"{numbers[cell]:.{places}f}" if cell else None for cell in cells]

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from gate.problems import GateError, listing, shorten
@@ -65,13 +66,16 @@ def refuse_misspelt(uri: str, candidate: str | None, promote: str | None) -> Non
 
 def version_of(sources: Iterable[str]) -> str | None:
     """The one version that these URIs of a model name, or that was registered from them."""
+    from mlflow.exceptions import MlflowException
+
     versions = set()
     for source in sources:
         if _REGISTERED.fullmatch(source):
             return source
         if source.startswith(("models:/", "runs:/")) and "'" not in source:
-            found = client().search_model_versions(f"source_path = '{source}'")
-            versions |= {f"models:/{one.name}/{one.version}" for one in found}
+            with suppress(MlflowException):  # a model can be judged without a registry that answers such a search
+                found = client().search_model_versions(f"source_path = '{source}'")
+                versions |= {f"models:/{one.name}/{one.version}" for one in found}
     return versions.pop() if len(versions) == 1 else None
 
 

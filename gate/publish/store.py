@@ -6,7 +6,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -76,11 +76,20 @@ def client() -> Any:
 
 @contextmanager
 def _alone(database: Path) -> Iterator[None]:
-    """MLflow makes a new store's tables without a lock, so gates that start together take turns to open it."""
-    database.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(database.with_name(f".{database.name}.gate-lock"), timeout=_TURN_SECONDS)) as lock:
-        lock.execute("BEGIN EXCLUSIVE")
+    """MLflow makes a new store's tables without a lock, so gates that start together take turns to open it.
+
+    The lock's file appears before the database and goes once that is whole, so a database without one is ready.
+    """
+    file = database.with_name(f".{database.name}.gate-lock")
+    if database.exists() and not file.exists():
         yield
+        return
+    database.parent.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(file, timeout=_TURN_SECONDS)) as lock:
+        lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        yield
+    with suppress(OSError):  # another gate has removed it, or holds it open on Windows
+        file.unlink()
 
 
 def experiment_id(name: str | None, *, create: bool) -> str:
