@@ -151,6 +151,18 @@ def test_every_shape_of_input_gives_the_same_values():
         pd.testing.assert_frame_equal(per_query(data, **options).sort_values("query", ignore_index=True), expected)
 
 
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_run_may_be_read_in_pieces(monkeypatch, shuffled):
+    table = rankings(12)
+    write_trec(table.sample(frac=1, random_state=0) if shuffled else table)
+    whole = per_query("prediction.run", qrels="qrels")
+    monkeypatch.setattr("gate.tasks.trec.PIECE_BYTES", 450)
+    pd.testing.assert_frame_equal(per_query("prediction.run", qrels="qrels"), whole)
+    Path("prediction.run").write_text(Path("prediction.run").read_text() + "\nbroken\n")
+    with pytest.raises(GateError, match="line 242"):
+        judge("prediction.run", qrels="qrels")
+
+
 def test_lists_need_no_id_and_may_have_one_true_item():
     table = pl.DataFrame({"target": ["b", "z"], "prediction": [["a", "b"], []]})
     assert per_query(table)["mrr"].to_list() == [0.5, 0]

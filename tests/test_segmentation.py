@@ -157,6 +157,14 @@ def test_thresholds_and_rescaling():
     assert per_image(rescale=True, target_threshold=127)["iou"][0] == 7 / 8
 
 
+def test_levels_of_grey_are_classes_unless_the_model_gives_shades():
+    truth = np.repeat(np.array([[0, 85, 170, 255]], np.uint8), 64, axis=1)
+    save("truth/a.png", truth), save("new/a.png", np.roll(truth, 32))
+    assert per_image()["iou"][0] == pytest.approx(1 / 3)
+    save("new/a.png", np.arange(256, dtype=np.uint8)[None])
+    assert per_image()["iou"][0] == 1
+
+
 def test_a_class_in_a_single_image_decides_how_all_are_read():
     for index in range(70):
         save(f"truth/{index:02}.png", np.array([[0, 1, 2 if index == 1 else 1]], np.uint8))

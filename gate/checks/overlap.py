@@ -1,5 +1,6 @@
 """IoU and Dice: the mean over images or of all their pixels together, for all the classes or for one."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -46,7 +47,8 @@ def _measure(evidence: Evidence, rule: OverlapRule, *, metric: str) -> Measureme
         ratios = tops[occurs] / bottoms[occurs]
         return ratios.mean(), ((above[:, occurs] - ratios * below[:, occurs]) / bottoms[occurs]).mean(axis=1)
 
-    return from_influence(objects, statistic)
+    remark = "pooled over all the pixels" if rule.average == "pooled" else ""
+    return replace(from_influence(objects, statistic), remark=remark)
 
 
 _TRAITS: dict[str, Any] = {"kinds": ["segmentation"], "reads": ["hits", "sizes"], "higher_is_better": True}

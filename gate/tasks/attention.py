@@ -29,6 +29,7 @@ _LENGTHS = {
     "output_length": ("output_length", "target_length", "mel_length"),
     "baseline_output_length": ("baseline_output_length",),
 }
+_PADDED = "Every matrix has the same number of steps. If they are padded, give their lengths as columns.output_length."
 
 
 def attention(request: Request, loaded: Loaded) -> Prepared:
@@ -58,6 +59,9 @@ def attention(request: Request, loaded: Loaded) -> Prepared:
         display=[*manifest.paths, *side_by_side([*METRICS[1:], "output_steps"], models)],
         label=manifest.frame.columns[0],
         draw=partial(_picture, options),
+        notes=[_PADDED]
+        if outputs[0][0] is None and len(found) > 1 and len(set(values[own("output_steps")])) == 1
+        else [],
     )
     table = manifest.table({"input_length": [max(one["inputs"] for one in row) for row in found]}, values)
     return prepared(table, task, manifest.loaded, task.label, "per-utterance.csv", side_by_side(names, models))

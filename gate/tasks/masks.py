@@ -128,27 +128,42 @@ def decide(census: Sequence[Census], options: SegmentationOptions, name: str) ->
     """The truth's census comes first. The decision is for all the masks, so that no image is read in its own way."""
     truth, *models = census
     ignore = tuple(options.ignore if options.ignore is not None else [_VOID] * _has_void(truth, options))
-    labels, peaks = truth.pixels.keys() - set(ignore), [part.peak(ignore) for part in census]
-    two_labels = labels <= {0, 1} and not any(1 < peak < _HALF for peak in peaks)
-    binary = bool(truth.fractions) or two_labels or labels <= {0, 255} or labels <= {0, 65535} or _is_grey(truth)
-    if not (options.masks == "binary" if options.masks else binary and len(options.classes) <= 2):
+    if not (options.masks == "binary" if options.masks else _looks_binary(census, ignore, options)):
         if fractions := next(filter(None, (part.fractions for part in census)), None):
-            raise GateError(f"{fractions} holds fractions, but these masks hold classes. Save each pixel's label.")
-        if len(found := {label for part in census for label in part.pixels}) > limits.CLASSES:
             raise GateError(
-                f"The masks of {name} hold over {len(found) - 1:,} labels; the limit is {limits.CLASSES:,}."
+                f"{fractions} holds fractions, but the true masks hold classes. Save each pixel's label, "
+                "or put `segmentation: {masks: binary}` in the policy."
             )
+        if len({label for part in census for label in part.pixels}) > limits.CLASSES:
+            raise GateError(f"The masks of {name} hold more labels than the limit of {limits.CLASSES:,}.")
         return Reading(ignore)
-    if unbounded := truth.unbounded or next((m.unbounded for m in models if m.unbounded and not options.rescale), ""):
-        raise GateError(f"{unbounded} holds fractions outside 0 to 1, such as logits. Save probabilities.")
-    # Small labels and colours are foreground wherever they are not 0. Other values are levels of grey.
-    small = peaks[0] < _HALF and peaks[0] > 1
-    full = [
-        0 if peak <= 1 or peak >= COLOUR or (small and peak < _HALF) else 255 if peak <= 255 else 65535
-        for peak in peaks
-    ]
-    cuts = [options.target_threshold * full[0] / 255, *(options.threshold * scale for scale in full[1:])]
+    for part in [truth] if options.rescale else census:
+        if part.unbounded:
+            raise GateError(f"{part.unbounded} holds fractions outside 0 to 1, such as logits. Save probabilities.")
+    small = 1 < truth.peak(ignore) < _HALF
+    cuts = [options.target_threshold * _white(truth.peak(ignore), small=small) / 255]
+    cuts += [options.threshold * _white(model.peak(ignore), small=small) for model in models]
     return Reading(ignore, tuple(cuts), options.threshold, options.rescale)
+
+
+def _white(peak: int, *, small: bool) -> int:
+    """The full scale of grey masks. It is 0 for small labels and colours: all but 0 are then foreground."""
+    if peak <= 1 or peak >= COLOUR or (small and peak < _HALF):
+        return 0
+    return 255 if peak <= 255 else 65535
+
+
+def _looks_binary(census: Sequence[Census], ignore: Sequence[int], options: SegmentationOptions) -> bool:
+    truth, labels = census[0], census[0].pixels.keys() - set(ignore)
+    if len(options.classes) > 2:
+        return False
+    if truth.fractions or options.rescale or _is_grey(truth):
+        return True
+    if labels <= {0, 1}:
+        return not any(1 < part.peak(ignore) < _HALF for part in census)
+    # A model that gives shades, where the truth has white, does not predict classes.
+    shades = any(model.fractions or len(model.pixels.keys() - labels) > _HALF for model in census[1:])
+    return max(labels) in (255, 65535) and (shades or len(labels - {0}) == 1)
 
 
 def _has_void(truth: Census, options: SegmentationOptions) -> bool:

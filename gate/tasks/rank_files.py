@@ -1,9 +1,11 @@
 """Rankings that lie in several files: runs with their judgements, and a table with a baseline file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gate.data.names import Finder
@@ -12,9 +14,8 @@ from gate.data.table import WORKERS, LocalTable, Table
 from gate.data.values import numbers, texts
 from gate.policy.load import Loaded
 from gate.policy.model import Policy
-from gate.policy.task_options import RankingOptions
 from gate.problems import GateError, listing
-from gate.tasks.rank_metrics import Metric, queries_counted, query_values, refuse_queries, refuse_repeats
+from gate.tasks.rank_metrics import Scorer, queries_counted, refuse_queries, refuse_repeats
 from gate.tasks.rank_tables import Reducer, numbered, places, query_table, with_relevance
 from gate.tasks.roles import USUAL as TABULAR
 from gate.tasks.scored import column_for, own
@@ -31,36 +32,63 @@ USUAL = {
     "baseline": (*TABULAR["baseline"], "baseline_score", "baseline_scores", "production_score"),
     "seen": ("seen", "already_seen", "already_bought", "seen_items"),
 }
+_JUDGED = {"id": USUAL["id"], "item": USUAL["item"], "target": (*USUAL["target"], "score")}
 
 
 def from_runs(
-    sources: Sequence[Any], qrels: Any, described: Any, loaded: Loaded, metrics: Sequence[Metric]
+    sources: Sequence[Any], qrels: Any, described: Any, loaded: Loaded, scorer: Scorer
 ) -> tuple[LocalTable, list[str]]:
     """A row for each judged query, and notes. `described` is a table of the queries' features, or None."""
     judged = _judgements(qrels)
     ids, query = numbered(judged["query"], name_of(qrels))
-    truth = judged.with_columns(query=query).unique()
+    truth = judged.with_columns(query=query).unique().sort("query")
     refuse_repeats(truth, ids, name_of(qrels))
-    with ThreadPoolExecutor(WORKERS) as pool:
-        runs, notes = zip(*pool.map(lambda source: _run(source, ids, truth, name_of(qrels)), sources), strict=True)
-    options: RankingOptions = loaded.policy.ranking
     features = [] if described is None else _features(described, ids, loaded)
-    frame = query_table(ids.alias("query"), features, query_values(len(ids), truth, runs, metrics, options), {})
+    with ThreadPoolExecutor(WORKERS) as pool:
+        runs, notes = zip(*pool.map(_Judge(name_of(qrels), ids, truth, scorer).run, sources), strict=True)
+    frame = query_table(ids.alias("query"), features, scorer.values(len(ids), truth, runs), {})
     return LocalTable.of(name_of(sources[0]), frame), [note for note in notes if note]
 
 
-def _run(source: Any, ids: pl.Series, truth: pl.DataFrame, qrels: str) -> tuple[pl.DataFrame, str]:
-    lines, name, note = read_run(source), name_of(source), ""
-    run = lines.with_columns(query=places(lines["query"], ids))
-    if run["query"].has_nulls():
-        strangers = lines["query"].filter(run["query"].is_null()).unique().sort()
-        note = f"{name} answers {queries_counted(len(strangers))} without judgements in {qrels}"
-        run = run.drop_nulls("query")
+@dataclass(frozen=True)
+class _Judge:
+    name: str
+    ids: pl.Series
+    truth: pl.DataFrame
+    scorer: Scorer
+
+    def run(self, source: Any) -> tuple[pl.DataFrame, str]:
+        """The condensed run, and a note on the queries that have no judgements."""
+        lines, name = read_run(source), name_of(source)
+        run, strangers = self._condensed(_whole_queries(lines), name)
+        if run.filter("last")["query"].is_duplicated().any():  # the lines of a query lay apart
+            run, strangers = self._condensed([pl.concat(list(lines))], name)
+        note = f"{name} answers {queries_counted(len(strangers))} without judgements in {self.name}"
         if run.is_empty():
-            raise GateError(f"{note} ({listing(strangers.to_list(), 5)}), and no other. Use the same ids in both.")
-        note += ", which are left out."
-    refuse_repeats(run, ids, name)
-    return with_relevance(run, truth), note
+            raise GateError(f"{note} ({listing(strangers, 5)}), and no other. Use the same ids in both.")
+        return run, f"{note}, which are left out." if strangers else ""
+
+    def _condensed(self, pieces: Iterable[pl.DataFrame], name: str) -> tuple[pl.DataFrame, list[str]]:
+        runs, strangers = [], set[str]()
+        for piece in pieces:
+            query = places(piece["query"], self.ids)
+            strangers.update(piece["query"].filter(query.is_null()).unique())
+            run = piece.with_columns(query=query).drop_nulls("query")
+            refuse_repeats(run, self.ids, name)
+            asked = np.bincount(run["query"], minlength=len(self.ids)) > 0
+            runs.append(self.scorer.condensed(with_relevance(run, self.truth.filter(asked[self.truth["query"]]))))
+        return pl.concat(runs), sorted(strangers)
+
+
+def _whole_queries(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Each piece hands its last query on to the next."""
+    held: list[pl.DataFrame] = []
+    for piece in pieces:
+        rows = pl.concat([*held, piece])
+        whole = len(rows) - sum(rows["query"].rle().struct.field("len").tail(1))
+        held = [rows[whole:]]
+        yield rows[:whole]
+    yield from held
 
 
 def _judgements(source: Any) -> pl.DataFrame:
@@ -68,7 +96,7 @@ def _judgements(source: Any) -> pl.DataFrame:
         return read_qrels(source)
     table = open_table(source, text=[*USUAL["id"], *USUAL["item"]])
     finder, unnamed = Finder(table.name, table.schema.names()), Loaded(Policy())
-    found = [column_for(role, [*USUAL[role], *more], unnamed, finder) for role, more in _JUDGED]
+    found = [column_for(role, usual, unnamed, finder) for role, usual in _JUDGED.items()]
     names = [name for name in found if name]
     if names != found:
         raise GateError(f"{table.name} needs the columns query, item and relevance. It has {listing(finder.columns)}.")
@@ -77,9 +105,6 @@ def _judgements(source: Any) -> pl.DataFrame:
     unread = judged.filter(~pl.col("relevance").is_finite() | pl.col("item").is_null())["query"]
     refuse_queries(unread, f"{table.name} lacks an item, or a number in '{grade.name}',", "Fill them in.")
     return judged
-
-
-_JUDGED = (("id", ()), ("item", ()), ("target", ("score",)))
 
 
 def _features(source: Any, ids: pl.Series, loaded: Loaded) -> list[pl.Series]:

@@ -29,30 +29,40 @@ class Metric:
         return Metric(self.name, k) if self.k is None and self.name in _TOP_K_ONLY else self
 
 
-def query_values(
-    queries: int, truth: pl.DataFrame, runs: Sequence[pl.DataFrame], metrics: Sequence[Metric], options: RankingOptions
-) -> pl.DataFrame:
-    """A row for each query.
+@dataclass(frozen=True)
+class Scorer:
+    """Rows have the columns `query` and `relevance`. A run's also have `score`, and may have `item` and `seen`."""
 
-    `truth` has the columns `query` and `relevance`. Each run has those and `score`, and may have `item` and `seen`.
-    """
-    truth = truth.filter(pl.col("relevance") > 0).select("query", "relevance", score="relevance")
-    ideal = _Hits.of(_ranked(truth, queries), queries, options)
-    columns: dict[str, Array | pl.Series] = {own("relevant"): ideal.total(ideal.relevant).astype(np.int64)}
-    for model, run in enumerate(runs):
-        returned = np.bincount(run["query"].to_numpy(), minlength=queries)
-        ranked = _ranked(run, queries)
-        hits = _Hits.of(ranked, queries, options)
-        for metric in metrics:
-            found = _seen_share(ranked, metric.k, queries) if metric.name == "seen" else hits.value(metric, ideal)
-            columns[own(str(metric), model)] = found
-        columns[own("returned", model)] = returned
-        columns[own("ranking", model)] = _written(ranked, min(options.k, _SHOWN_ITEMS), queries)
-    return pl.DataFrame(columns)
+    metrics: Sequence[Metric]
+    options: RankingOptions
+
+    @property
+    def _shown(self) -> int:
+        return min(self.options.k, _SHOWN_ITEMS)
+
+    def condensed(self, run: pl.DataFrame) -> pl.DataFrame:
+        """Ranks whole queries, and keeps the rows that tell anything: the top, the relevant and the last."""
+        depth = max([self._shown, *(metric.k or 0 for metric in self.metrics if metric.name == "seen")])
+        told = pl.col("last") | (pl.col("rank") <= depth) | (pl.col("relevance") > 0)
+        return _ranked(run).filter(told).drop("score")
+
+    def values(self, queries: int, truth: pl.DataFrame, runs: Sequence[pl.DataFrame]) -> pl.DataFrame:
+        """A row for each query, from condensed runs."""
+        truth = truth.select("query", "relevance", score="relevance").filter(pl.col("relevance") > 0)
+        ideal = _Hits.of(_ranked(truth), queries, self.options)
+        columns: dict[str, Array | pl.Series] = {own("relevant"): ideal.total(ideal.relevant).astype(np.int64)}
+        for model, run in enumerate(runs):
+            hits, last = _Hits.of(run, queries, self.options), run.filter("last")
+            for metric in self.metrics:
+                found = _seen_share(run, metric.k, queries) if metric.name == "seen" else hits.value(metric, ideal)
+                columns[own(str(metric), model)] = found
+            columns[own("returned", model)] = np.bincount(last["query"], last["rank"], queries).astype(np.int64)
+            columns[own("ranking", model)] = _written(run, self._shown, queries)
+        return pl.DataFrame(columns)
 
 
-def _ranked(run: pl.DataFrame, queries: int) -> pl.DataFrame:
-    """With `rank`, from 1, and only in that sense in order: ties go by item, descending, else against the model."""
+def _ranked(run: pl.DataFrame) -> pl.DataFrame:
+    """With `rank`, from 1, and `last`. Ties go by item, descending, and without items against the model."""
     query, score = run["query"].to_numpy(), run["score"].to_numpy()
     # One integer sorts far faster than three columns: the query, then the score rounded to 32 bits.
     with np.errstate(over="ignore"):
@@ -60,16 +70,17 @@ def _ranked(run: pl.DataFrame, queries: int) -> pl.DataFrame:
     key = (query.astype(np.int64) << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
     order = np.argsort(key, kind="stable")
     key = key[order]
-    if len(same := np.flatnonzero(key[1:] == key[:-1])):
+    same = np.flatnonzero(key[1:] == key[:-1])
+    if len(same):
         is_tied = np.zeros(len(key), bool)
         is_tied[same] = is_tied[same + 1] = True
         tied = run[order[is_tied]].with_columns(row=order[is_tied])
         last = [texts(tied["item"])] if "item" in run else [-pl.col("relevance"), *({"seen"} & set(run.columns))]
         order[is_tied] = tied.sort([-pl.col("query").cast(pl.Int64), "score", *last], descending=True)["row"]
-    sizes = np.bincount(query, minlength=queries)
+    sizes = np.bincount(query)
     rank = np.empty(len(order), np.int32)
     rank[order] = np.arange(1, len(order) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return run.with_columns(rank=rank)
+    return run.with_columns(rank=rank, last=rank == sizes[query])
 
 
 @dataclass(frozen=True)
@@ -85,9 +96,7 @@ class _Hits:
     @classmethod
     def of(cls, ranked: pl.DataFrame, queries: int, options: RankingOptions) -> "_Hits":
         hits = ranked.select("query", "rank", "relevance").filter(pl.col("relevance") > 0)
-        query, rank, grade = (column.to_numpy() for column in hits)
-        order = np.argsort((query.astype(np.int64) << 32) + rank, kind="stable")
-        query, rank, grade = query[order], rank[order], grade[order]
+        query, rank, grade = (column.to_numpy() for column in hits[_in_order(hits)])
         if options.gain == "exponential" and grade.max(initial=0) > 200:
             raise GateError(f"A relevance of {grade.max():g} is too large for an exponential gain. Use `gain: linear`.")
         gain = np.exp2(grade) - 1 if options.gain == "exponential" else grade
@@ -115,6 +124,10 @@ class _Hits:
         return _share(self.total(self.relevant * so_far / self.rank, k), ideal.total(ideal.relevant))
 
 
+def _in_order(ranked: pl.DataFrame) -> Array:
+    return np.argsort((ranked["query"].to_numpy().astype(np.int64) << 32) + ranked["rank"].to_numpy(), kind="stable")
+
+
 def _share(part: Array, whole: Array) -> Array:
     share: Array = np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
     return share
@@ -128,8 +141,10 @@ def _seen_share(ranked: pl.DataFrame, k: int | None, queries: int) -> Array:
 
 def _written(ranked: pl.DataFrame, most: int, queries: int) -> pl.Series:
     """The top of each ranking as text, as in `d7 (2), d3, d9 (1)`, with the relevance in brackets."""
-    top = ranked.filter(pl.col("rank") <= most).sort("query", "rank")
-    text = grade = texts(top["relevance"])
+    top = ranked.filter(pl.col("rank") <= most)
+    top = top[_in_order(top)]
+    grades = top["relevance"].unique().sort()
+    text = grade = texts(grades).gather(grades.search_sorted(top["relevance"]))
     if "item" in top:
         item = texts(top["item"])
         text = (item + " (" + grade + ")").zip_with(top["relevance"] > 0, item)

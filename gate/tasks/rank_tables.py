@@ -10,10 +10,9 @@ import polars as pl
 from gate import limits
 from gate.data.values import TEXT, numbers, texts
 from gate.objects import Array
-from gate.policy.task_options import RankingOptions
 from gate.problems import GateError
 from gate.tasks.base import is_missing
-from gate.tasks.rank_metrics import Metric, query_values, refuse_queries, refuse_repeats
+from gate.tasks.rank_metrics import Scorer, refuse_queries, refuse_repeats
 from gate.tasks.scored import own
 
 _TRUE, _FALSE = ["true", "yes", "y"], ["false", "no", "n"]
@@ -32,8 +31,7 @@ class Reducer:
     """The features that must have one value for each query."""
     shape: Literal["rows", "scores", "items"]
     """A row for each item; or one for each query, with lists of scores, or lists of items in order."""
-    metrics: Sequence[Metric]
-    options: RankingOptions
+    scorer: Scorer
     drop_missing_target: bool
 
     @property
@@ -65,7 +63,9 @@ class Reducer:
             if self.shape == "scores":
                 frame, query = self._exploded(frame, query)
             truth, runs = self._from_rows(frame, ids, query)
-        return query_table(ids, features, query_values(len(ids), truth, runs, self.metrics, self.options), derived)
+        return query_table(
+            ids, features, self.scorer.values(len(ids), truth, list(map(self.scorer.condensed, runs))), derived
+        )
 
     def no_target(self, frame: pl.DataFrame) -> Array:
         column = frame[self.target]
@@ -112,7 +112,7 @@ class Reducer:
             refuse_repeats(truth, ids, self.table)
         if self.seen:
             truth = truth.with_columns(seen=self._numbers(frame, self.seen) > 0)
-        sign = -1 if self.options.order == "ascending" else 1
+        sign = -1 if self.scorer.options.order == "ascending" else 1
         runs = [truth.with_columns(score=sign * self._numbers(frame, name)) for name in self.models]
         return truth, [run.filter(pl.col("score").is_not_nan()) for run in runs]
 

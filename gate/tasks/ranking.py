@@ -22,7 +22,7 @@ from gate.problems import GateError, counted
 from gate.request import Request
 from gate.tasks.base import Prepared
 from gate.tasks.rank_files import USUAL, from_runs, with_baseline_file, with_qrels
-from gate.tasks.rank_metrics import Metric, queries_counted
+from gate.tasks.rank_metrics import Metric, Scorer, queries_counted
 from gate.tasks.rank_tables import Reducer
 from gate.tasks.scored import Scored, column_for, own, prepared, side_by_side
 from gate.tasks.trec import is_trec
@@ -38,7 +38,8 @@ def ranking(request: Request, loaded: Loaded) -> Prepared:
     baseline = request.baseline_from or _file(request.baseline) or columns.baseline
     sources = [run or request.data, *filter(None, [baseline])]
     asked = _asked(loaded.policy, seen=False)
-    table, notes = from_runs(sources, request.qrels, request.data if run else None, loaded, _computed(asked))
+    scorer = Scorer(_computed(asked), loaded.policy.ranking)
+    table, notes = from_runs(sources, request.qrels, request.data if run else None, loaded, scorer)
     return _prepared(table, len(sources), asked, loaded, notes)
 
 
@@ -78,7 +79,7 @@ def _from_table(request: Request, loaded: Loaded) -> Prepared:
         reducer = replace(reducer, models=[*reducer.models, baseline])
         if request.qrels is not None:
             table, _ = with_qrels(table, request.qrels, reducer.query, str(reducer.item))
-    if reducer.options.order != loaded.policy.ranking.order:
+    if reducer.scorer.options.order != loaded.policy.ranking.order:
         notes.append(f"'{reducer.models[0]}' is read as a rank, lowest first. `ranking.order` in the policy sets that.")
     if reducer.drop_missing_target and (left := table.fold([reducer.target], partial(_dropped, reducer), operator.add)):
         notes.append(f"Left out {counted(left, 'row')} with no relevance.")
@@ -129,8 +130,7 @@ def _reducer(table: Table, loaded: Loaded, finder: Finder, *, own_baseline: bool
         features=[name for name in others if is_plain(table.schema[name]) and _is_wanted(name, policy)],
         constant=[name for name in constant if name in others],
         shape="scores" if scores else "items" if lists else "rows",
-        metrics=_computed(_asked(policy, seen=bool(seen))),
-        options=options,
+        scorer=Scorer(_computed(_asked(policy, seen=bool(seen))), options),
         drop_missing_target=policy.missing_target == "drop",
     )
 

@@ -1,15 +1,18 @@
 """TREC run files and relevance judgements: lines of fields with spaces or tabs between them, and no header."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from gate.data.files import File, find_files
+from gate.data.files import find_files
 from gate.data.read import reading
 from gate.data.sheets import decoded
-from gate.problems import GateError, listing, without_secrets
+from gate.problems import GateError, without_secrets
 
+PIECE_BYTES = 2**23
 _TABLES = (".csv", ".parquet", ".parq", ".pq", ".jsonl", ".ndjson", ".json", ".arrow", ".feather", ".xlsx")
 _RUN = ("query", "Q0", "item", "rank", "score", "tag")
 _QRELS = ("query", "iteration", "item", "relevance")
@@ -28,53 +31,77 @@ def name_of(source: Any) -> str:
     return without_secrets(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the table"
 
 
-def read_run(source: Any) -> pl.DataFrame:
-    """`query`, `item` and `score`. Like trec_eval it passes over the rank, and whatever follows the tag."""
-    return _read(source, _RUN, "score")
+@dataclass(frozen=True)
+class Lines:
+    """Gives `query`, `item` and the value, a piece at a time, so that little memory is ever touched."""
+
+    contents: dict[str, bytes]
+    """By the file's name."""
+    fields: tuple[str, ...]
+    value: str
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for name, content in self.contents.items():
+            start = done = found = 0
+            while start < len(content):
+                end = content.find(b"\n", start + PIECE_BYTES) + 1 or len(content)
+                lines = self._parsed(content[start:end])
+                if not lines["fits"].all():
+                    lines = self._parsed(_single_spaced(content[start:end]))
+                self._refuse(name, (lines["kept"] & ~lines["fits"]).arg_true() + done + 1)
+                piece = lines.filter("kept").drop("fits", "kept")
+                start, done, found = end, done + len(lines), found + len(piece)
+                yield piece
+            if not found:
+                raise GateError(f"{name} is empty.")
+
+    def _parsed(self, text: bytes) -> pl.DataFrame:
+        if b"\r" in text or b"\t" in text:
+            text = _plain_spaces(text)
+        # A header of full width sets the number of columns, whatever the first line has.
+        header = " ".join([*self.fields, "more"]).encode() + b"\n"
+        cells = pl.scan_csv(
+            header + text, separator=" ", quote_char=None, infer_schema=False, truncate_ragged_lines=True
+        )
+        number = pl.col(self.value).cast(pl.Float64, strict=False)
+        fits = pl.all_horizontal(pl.col(self.fields).is_not_null()) & number.is_finite().fill_null(False)
+        if self.fields == _QRELS:  # or a run, given in their place, would be read with its ranks as the relevance
+            fits &= pl.col("more").is_null()
+        kept = ~pl.col("query").str.starts_with("#").fill_null(True)
+        return cells.select("query", "item", number, fits=fits, kept=kept).collect()
+
+    def _refuse(self, name: str, lines: pl.Series) -> None:
+        if len(lines):
+            raise GateError(
+                f"{name}, line {lines[0]:,}: expected `{' '.join(self.fields)}`, "
+                f"with spaces or tabs between the fields and a finite number as the {self.value}."
+            )
+
+
+def read_run(source: Any) -> Lines:
+    """Like trec_eval it passes over the rank, and whatever follows the tag."""
+    return Lines(_contents(source), _RUN, "score")
 
 
 def read_qrels(source: Any) -> pl.DataFrame:
-    """`query`, `item` and `relevance`."""
-    return _read(source, _QRELS, "relevance")
+    return pl.concat(list(Lines(_contents(source), _QRELS, "relevance")))
 
 
-def _read(source: Any, fields: tuple[str, ...], value: str) -> pl.DataFrame:
+def _contents(source: Any) -> dict[str, bytes]:
     with reading(name_of(source)):
-        return pl.concat(_lines(file, fields, value) for file in find_files(os.fspath(source)))
+        contents = {file.name: file.content() for file in find_files(os.fspath(source))}
+    return {
+        name: content if content.isascii() and b"\0" not in content[:2] else decoded(content, name).encode()
+        for name, content in contents.items()
+    }
 
 
-def _lines(file: File, fields: tuple[str, ...], value: str) -> pl.DataFrame:
-    # A first line of full width sets the number of columns, whatever the file's own first line has.
-    names = [*fields, "more"]
-    lines = pl.scan_csv(
-        b"".join([" ".join(names).encode(), b"\n", _single_spaced(file)]),
-        separator=" ",
-        quote_char=None,
-        infer_schema=False,
-        truncate_ragged_lines=True,
-    )
-    number = pl.col(value).cast(pl.Float64, strict=False)
-    fits = pl.col(fields[-1]).is_not_null() & number.is_finite().fill_null(False)
-    if fields == _QRELS:  # or a run, given in their place, would be read with its ranks as the relevance
-        fits &= pl.col("more").is_null()
-    kept = pl.col("query").is_not_null() & ~pl.col("query").str.starts_with("#")
-    frame = lines.select("query", "item", number, fits=fits, kept=kept).collect(engine="streaming")
-    if len(wrong := (frame["kept"] & ~frame["fits"]).arg_true() + 1):
-        raise GateError(
-            f"{file.name}, line {listing(wrong.to_list(), 5)}: expected `{' '.join(fields)}`, "
-            f"with spaces or tabs between the fields and a finite number as the {value}."
-        )
-    if not frame["kept"].any():
-        raise GateError(f"{file.name} is empty.")
-    return frame.filter("kept").drop("fits", "kept")
+def _plain_spaces(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").translate(_SPACES)
 
 
-def _single_spaced(file: File) -> bytes:
-    content = file.content()
-    if not content.isascii() or b"\0" in content[:2]:
-        content = decoded(content, file.name).encode()
-    if b"\r" in content or b"\t" in content:
-        content = content.replace(b"\r\n", b"\n").translate(_SPACES)
-    while b"  " in content:
-        content = content.replace(b"  ", b" ")
-    return content.lstrip(b" ").replace(b"\n ", b"\n")
+def _single_spaced(text: bytes) -> bytes:
+    text = _plain_spaces(text)
+    while b"  " in text:
+        text = text.replace(b"  ", b" ")
+    return text.lstrip(b" ").replace(b"\n ", b"\n")
