@@ -2,11 +2,10 @@
 
 import polars as pl
 
-from gate import limits
 from gate.judge import judge, verdict
 from gate.measuring import Measured
 from gate.plan import Plan
-from gate.problems import counted
+from gate.problems import counted, listing
 from gate.result import Result, SliceResult, rounded
 
 
@@ -52,6 +51,9 @@ def _notes(plan: Plan, measured: Measured) -> list[str]:
     if measured.dropped_rows:
         causes = ["no target"] * layout.drop_missing_target + ["a weight of zero"] * bool(layout.weight)
         notes.append(f"Left out {counted(measured.dropped_rows, 'row')} with {' or '.join(causes)}.")
-    if any(case.sampled and case.bound.check.reads for case in measured.cases):
-        notes.append(f"Order statistics use a sample of about {limits.EXACT_OBJECTS:,} rows; means and counts use all.")
+    if sampled := sorted({case.bound.check.name for case in measured.cases if case.sampled and case.bound.check.reads}):
+        rows = measured.scan.object_rate(measured.scan.scopes[0]) * context.rows
+        notes.append(
+            f"A sample of about {rows:,.0f} rows was used for {listing(sampled)}. Means and counts use all rows."
+        )
     return notes

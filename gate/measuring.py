@@ -12,6 +12,7 @@ from gate.data.select import Selector
 from gate.data.table import WORKERS, Table
 from gate.objects import Array, Objects
 from gate.plan import Plan
+from gate.problems import GateError
 from gate.request import Request
 from gate.scan.layout import Sample
 from gate.scan.measure import Scan, Summary
@@ -62,6 +63,8 @@ def measure(table: Table, plan: Plan, request: Request) -> Measured:
         keeps_features=explains or any(bound.check.features for scope in scopes for bound in scope.rules),
     )
     summary = scan.run(table)
+    if int(summary.rows.get(0, np.zeros(1)).sum()) != context.rows:
+        raise GateError(f"{table.name} changed while it was read. Save it first, or cache a Spark table.")
     sample = scan.sample(summary) if scan.keeps_features else None
     blank = Evidence(context, plan.layout, request)
     pending = [item for index in range(len(scopes)) for item in _evidence(scan, summary, sample, blank, index)]

@@ -19,8 +19,6 @@ from gate.scan.layout import Layout
 from gate.scan.scopes import Bound, Scope
 from gate.tasks.base import Prepared
 
-_NOT_INHERITED = ("slices", "error_model", "shift", "response")
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -41,10 +39,9 @@ def make_plan(prepared: Prepared, request: Request) -> Plan:
     binder = _Binder(prepared, request.allow_no_baseline)
     whole = binder.bind(checks, None if built_in else ("checks",))
     scopes = [Scope(rules=whole)]
+    inherited = _for_segments(whole, task.kind) if policy.segments else []
     for index, segment in enumerate(policy.segments):
         place = loaded.at("segments", index)
-        # A default rule without a p-value is a backstop for the whole table, and would block small segments by chance.
-        inherited = [b for b in whole if b.check.name not in _NOT_INHERITED and (b.rule.min_p_value or not built_in)]
         scopes.append(
             Scope(
                 rules=inherited
@@ -72,6 +69,12 @@ def make_plan(prepared: Prepared, request: Request) -> Plan:
     source = default if loaded.document is None else loaded.document.name + (f" with the {default}" if built_in else "")
     resolved = policy.model_copy(update={"task": task.name, "checks": checks})
     return Plan(layout, scopes, waivers, resolved, source)
+
+
+def _for_segments(whole: list[Bound], kind: str) -> list[Bound]:
+    """A default rule without a p-value is a backstop for the whole table, and would block small segments by chance."""
+    backstops = [(name, rule) for name, _, rule in rules_of(default_checks(kind)) if rule.min_p_value is None]
+    return [bound for bound in whole if not bound.check.features and (bound.check.name, bound.rule) not in backstops]
 
 
 @dataclass

@@ -9,6 +9,7 @@ from gate.checks.base import CLASSIFIERS, Check, Context, Evidence, Measurement
 from gate.checks.estimate import from_means, standard_error, t_test
 from gate.objects import Array, Objects
 from gate.policy.rule import Rule
+from gate.report.wording import figure
 
 
 def _terms(objects: Objects, _: Rule, __: Context) -> Sequence[Array]:
@@ -31,7 +32,7 @@ def _measure(evidence: Evidence, _: Rule) -> Measurement:
     return replace(
         from_means(moments, evidence.layout.models, _bias),
         test=t_test("one-sample t-test", lean, standard_error(moments.covariance, [1]), moments.units),
-        remark=f"{subject} too {side} by {abs(lean):.3g} on average" if lean else "",
+        remark=f"{subject} too {side} by {figure(abs(lean))} on average" if lean else "",
         details={"mean_error": lean},
     )
 

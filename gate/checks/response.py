@@ -64,7 +64,7 @@ def _swept(sample: "Sample", name: str, rule: ResponseRule) -> Array:
     return np.round(swept) if column.dtype.is_integer() else swept
 
 
-def _curves(model: Any, frame: Any, name: str, swept: Array, derive: Any) -> Array:
+def _curves(model: Any, frame: Any, name: str, swept: Array, derive: Any, positive: str | None) -> Array:
     from gate.models import predict
 
     curves = []
@@ -72,7 +72,7 @@ def _curves(model: Any, frame: Any, name: str, swept: Array, derive: Any) -> Arr
         changed = frame.copy()
         changed[name] = values.astype(frame[name].dtype)
         derived = derive(changed) if derive else None  # one that works in place returns nothing
-        predicted = np.asarray(predict(model, changed if derived is None else derived))
+        predicted = np.asarray(predict(model, changed if derived is None else derived, positive))
         if predicted.size != len(frame) or predicted.dtype.kind not in "biuf" or not np.isfinite(predicted).all():
             raise UndefinedError("the model must give one finite number for each swept row")
         curves.append(predicted.ravel().astype(float))
@@ -104,7 +104,9 @@ def _measure(evidence: Evidence, rule: ResponseRule) -> Measurement:
         raise UndefinedError(f"a change of {rule.change} moves no value of '{name}'. Give a larger or an absolute one")
     frame = sample.frame[list(evidence.layout.features)][moved].to_pandas()
     models = [model for model in (request.model, request.baseline_model) if model is not None]
-    curves = [_curves(model, frame, name, swept[moved], request.derive) for model in models]
+    task = evidence.layout.task
+    positive = None if task.positive is None else task.classes[task.positive]
+    curves = [_curves(model, frame, name, swept[moved], request.derive, positive) for model in models]
     objects: Objects = sample.objects.take(moved)
     found = [faults(one, rule) for one in curves]
     flat, wrong = (objects.mean(part) for part in found[0])

@@ -9,6 +9,7 @@ from gate.checks.base import Check, Context, Evidence, Measurement
 from gate.checks.estimate import from_means
 from gate.objects import Array, Objects
 from gate.policy.rule import ShareRule
+from gate.report.wording import figure
 
 
 class TailsRule(ShareRule):
@@ -35,7 +36,7 @@ def _measure(evidence: Evidence, rule: TailsRule) -> Measurement:
     beyond = " more than the other model's" if rule.own and evidence.layout.models == 2 else " or more"
     return replace(
         from_means(evidence.moments, evidence.layout.models),
-        remark=f"extreme is a loss of {threshold:.3g}{beyond}",
+        remark=f"extreme is a loss of {figure(threshold)}{beyond}",
         details={"threshold": threshold},
     )
 

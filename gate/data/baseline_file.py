@@ -59,7 +59,7 @@ def _same_targets(table: Table, targets: Sequence[str], key: str | None, other: 
         )
         if not same.all():
             same = same | texts(left).eq_missing(texts(right)).to_numpy()
-        return int((~same).sum()), sorted(texts(batch[key or ROW].filter(~same)))[:FIRST_IDS]
+        return int((~same).sum()), texts(batch[key or ROW].filter(~same)).sort()[:FIRST_IDS].to_list()
 
     columns = [*targets, *([key] if key else [])]
     count, first = table.fold(columns, differing, lambda a, b: (a[0] + b[0], sorted(a[1] + b[1])[:FIRST_IDS]))

@@ -1,5 +1,6 @@
 """Finds the columns that the user means, and gathers every name that is not there."""
 
+import difflib
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,9 +18,13 @@ def usable(names: Sequence[str], table: str, exclude: Collection[str]) -> list[s
     if len(names) > limits.COLUMNS:
         raise GateError(f"{table} has {len(names):,} columns; the limit is {limits.COLUMNS:,}. Save fewer.")
     present = {folded(name) for name in names}
-    if unknown := [name for name in exclude if folded(name) not in present]:
+    # An excluded column may be absent, but a misspelt one would leak. `run_2` is no misspelling of `run_1`.
+    stems = {name.rstrip("0123456789") for name in present}
+    absent = [name for name in exclude if folded(name).rstrip("0123456789") not in stems]
+    others = present - set(map(folded, exclude))
+    if misspelt := [name for name in absent if difflib.get_close_matches(folded(name), others, 1, 0.75)]:
         raise GateError(
-            *(f"columns.exclude: {table} has no column '{shorten(n)}'. {suggestion(n, names)}" for n in unknown)
+            *(f"columns.exclude: {table} has no column '{shorten(n)}'. {suggestion(n, others)}" for n in misspelt)
         )
     hidden = {"", "unnamed: 0", "__index_level_0__", *map(folded, exclude)}
     kept = [name for name in names if folded(name) not in hidden]

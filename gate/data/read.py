@@ -90,7 +90,7 @@ def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.D
     kind = _FORMATS.get(file.suffix) or next(signed, "CSV")
     if kind in ("CSV", "Excel"):
         cells = csv_cells(content, file.name) if kind == "CSV" else excel_cells(content, file.name, sheet)
-        frame = under_header(cells, file.name, [name for name in exclude if name not in file.partition])
+        frame = under_header(cells, file.name, exclude)
     else:
         if kind == "JSON Lines":
             frame = _json(decoded(content, file.name).strip())
@@ -98,8 +98,10 @@ def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.D
             frame = (pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream)(io.BytesIO(content))
         else:
             frame = pl.read_parquet(io.BytesIO(content))
-        frame = frame[usable(frame.columns, file.name, [name for name in exclude if name not in file.partition])]
-    folders = {key: pl.lit(value, pl.String) for key, value in file.partition.items() if key not in exclude}
+        frame = frame[usable(frame.columns, file.name, exclude)]
+    folders = {
+        key: pl.lit(value, pl.String) for key, value in file.partition.items() if usable([key], file.name, exclude)
+    }
     return frame.with_columns(**folders), kind in ("CSV", "Excel")
 
 

@@ -3,6 +3,7 @@
 import io
 import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from gate.problems import GateError, counted, listing, suggestion
 
 _TITLE_ROWS = 30
 _LINE_BYTES = 2**24
+_CSV = f"header=false, all_varchar=true, quote='\"', comment='', max_line_size={_LINE_BYTES}"
 
 
 def decoded(content: bytes, name: str) -> str:
@@ -26,35 +28,32 @@ def decoded(content: bytes, name: str) -> str:
 
 
 def csv_cells(content: bytes, name: str) -> pl.DataFrame:
-    """DuckDB finds the separator and the quoting. Every cell stays text, and no row may be rejected."""
+    """DuckDB finds the separator, the quoting and a title. Every cell stays text, and no row may be rejected."""
     import duckdb
 
-    text = decoded(content, name).replace("\r\n", "\n").strip("\n")
-    if not text.strip():
+    text = decoded(content, name).replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
         raise GateError(f"{name} is empty.")
     if max(map(text[:_LINE_BYTES].partition("\n")[0].count, ",;\t|")) > limits.COLUMNS:
         raise GateError(f"{name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
         path = Path(folder, "table.csv")
-        path.write_text(text + "\n", encoding="utf-8", newline="")
+        path.write_text(text, encoding="utf-8", newline="")
+        del text
         db.execute("SET enable_progress_bar = false")
-        options = (
-            f"header=false, all_varchar=true, quote='\"', comment='', store_rejects=true, max_line_size={_LINE_BYTES}"
-        )
-        try:
-            cells = pl.DataFrame(db.execute(f"FROM read_csv(?, {options})", [str(path)]).to_arrow_table())
-        except duckdb.Error:  # its message quotes rows, which must not reach a log
-            raise GateError(
-                f"{name} is not a table: its rows do not share one separator, or a quote is never closed."
-            ) from None
-        rejected = db.execute("SELECT line, min(error_type)::text FROM reject_errors GROUP BY 1 ORDER BY 1").fetchall()
-    if rejected:
-        lines = listing([f"{line} ({kind.lower()})" for line, kind in rejected], 5)
-        raise GateError(
-            f"{name}: the fields do not line up with the {counted(cells.width, 'column')} in line {lines}. "
-            "Quote cells that hold the separator, remove notes from among the rows, and see that the file is whole."
-        )
-    return cells
+        with suppress(duckdb.Error):  # its messages quote rows, which must not reach a log
+            cells = pl.DataFrame(db.sql(f"FROM read_csv(?, {_CSV})", params=[str(path)]).to_arrow_table())
+            if cells.width > 1:
+                return cells
+        lines = []
+        with suppress(duckdb.Error):
+            db.sql(f"FROM read_csv(?, {_CSV}, store_rejects=true)", params=[str(path)]).to_arrow_table()
+            lines = [line for (line,) in db.execute("SELECT DISTINCT line FROM reject_errors ORDER BY 1").fetchall()]
+    raise GateError(
+        f"{name}: its rows do not all have the same two or more fields{f' (line {listing(lines, 5)})' if lines else ''}. "
+        "Separate them with commas, semicolons, tabs or bars; quote cells that hold the separator, and close each quote; "
+        "remove notes from below the header; and see that the file is whole."
+    )
 
 
 def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:

@@ -27,6 +27,19 @@ def batch_rows(columns: int) -> int:
     return max(min(_BATCH_ROWS, _BATCH_CELLS // max(columns, 1)), 1024)
 
 
+def rebatched(pieces: Iterable[pl.DataFrame], schema: dict[str, pl.DataType], size: int) -> Iterator[pl.DataFrame]:
+    """Batches of one size, however the rows are stored, so that storage changes no result. There is at least one."""
+    waiting, held, any_yet = [pl.DataFrame(schema=schema)], 0, False
+    for piece in pieces:
+        waiting.append(piece)
+        if (held := held + len(piece)) >= size:
+            frame = pl.concat(waiting)
+            yield from (frame.slice(start, size) for start in range(0, held - size + 1, size))
+            waiting, held, any_yet = [frame.tail(held % size)], held % size, True
+    if held or not any_yet:
+        yield pl.concat(waiting)
+
+
 class Table(ABC):
     name: str
     schema: pl.Schema
@@ -59,19 +72,11 @@ class LocalTable(Table):
         return cls(name, frame.schema, len(frame), lambda columns: [frame.select(columns)])
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """Batches of one size, however the rows are stored, so that storage does not change any result."""
-        size, done = batch_rows(len(columns)), 0
-        waiting = [pl.DataFrame(schema={name: self.schema[name] for name in columns})]
-        for piece in self.read(columns):
-            waiting.append(piece)
-            if (held := sum(map(len, waiting))) >= size:
-                frame = pl.concat(waiting)
-                for start in range(0, held - size + 1, size):
-                    yield frame.slice(start, size).with_row_index(ROW, done + 1)
-                    done += size
-                waiting = [frame.tail(held % size)]
-        if done == 0 or any(map(len, waiting)):
-            yield pl.concat(waiting).with_row_index(ROW, done + 1)
+        size = batch_rows(len(columns))
+        for index, batch in enumerate(
+            rebatched(self.read(columns), {name: self.schema[name] for name in columns}, size)
+        ):
+            yield batch.with_row_index(ROW, index * size + 1)
 
     def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:
         summaries = self._summaries(list(dict.fromkeys(columns)), summarize)

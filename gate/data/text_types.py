@@ -9,6 +9,7 @@ from gate.problems import GateError, shorten
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
 _PEEK = 200
+_VERSIONS = 500
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
 _DAYS += ["%d %B %Y", "%B %d, %Y", "%d-%B-%Y"]
 _DAYS += [form.replace("%Y", "%y") for form in _DAYS[2:]]
@@ -23,8 +24,9 @@ _SPELLINGS = {  # a whole cell: (its thousands separator, its decimal mark)
 
 def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.DataFrame:
     """`text` names columns, such as ids, that stay as written."""
-    kept = set(map(folded, text))
-    columns = {c.name: _present(c) for c in frame if c.dtype == pl.String and folded(c.name) not in kept}
+    kept, strings = {"id", *map(folded, text)}, [column for column in frame if column.dtype == pl.String]
+    frame = frame.with_columns(_whole_numbers(column) for column in strings if folded(column.name) in kept)
+    columns = {column.name: _present(column) for column in strings if folded(column.name) not in kept}
     plain = {name: found for name, cells in columns.items() if (found := _plain(cells)) is not None}
     readings = {name: _local_numbers(cells) for name, cells in columns.items() if name not in plain}
     # 1,234 and 1.234 can each be read in two ways. The file's other numbers show which mark is its decimal one.
@@ -49,6 +51,12 @@ def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.Dat
     return frame.with_columns(column.alias(name) for name, column in plain.items())
 
 
+def _whole_numbers(column: pl.Series) -> pl.Series:
+    """As integers only if each would be written back exactly as it is."""
+    found = column.cast(pl.Int64, strict=False)
+    return found if found.cast(pl.String).equals(column) else column
+
+
 def _present(column: pl.Series) -> pl.Series:
     """Without outer spaces, and with the words for "missing" as nulls."""
     cells = column.str.strip_chars()
@@ -69,28 +77,32 @@ def _plain(cells: pl.Series) -> pl.Series | None:
     present = cells.drop_nulls()
     if present.is_empty() or present[:_PEEK].cast(pl.Float64, strict=False).has_nulls():
         return None
-    if cells.str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():  # phone numbers and codes
+    if _are_codes(present):
         return None
     for dtype in (pl.Int64, pl.Float64):
         if not present[:_PEEK].cast(dtype, strict=False).has_nulls():
             found = cells.cast(dtype, strict=False)
             if found.null_count() == cells.null_count():
-                return None if dtype is pl.Float64 and _merges_values(present) else found
+                return found
     return None
 
 
-def _merges_values(cells: pl.Series) -> bool:
-    """Whether 1.1 and 1.10 both occur, as versions do."""
-    padded = cells.filter(cells.str.ends_with("0"))
-    shorter = padded.filter(padded.str.contains(r"\.\d*[1-9]0+$")).str.strip_chars_end("0").unique()
-    return len(shorter) > 0 and cells.n_unique() <= 1000 and cells.is_in(shorter.implode()).any()
+def _are_codes(cells: pl.Series) -> bool:
+    """Whether numbers would lose something: a leading zero or plus, digits beyond 64 bits, or 1.10 beside 1.1."""
+    if cells.str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():
+        return True
+    if cells[: 10 * _VERSIONS].n_unique() > _VERSIONS:
+        return False
+    values = cells.unique()
+    shorter = values.filter(values.str.contains(r"\.\d*[1-9]0+$")).str.strip_chars_end("0")
+    return values.is_in(shorter.implode()).any()
 
 
 def _local_numbers(cells: pl.Series) -> dict[str, pl.Series]:
     """The column as numbers, for each decimal mark under which all its cells are numbers."""
     found: dict[str, pl.Series] = {}
     for pattern, (thousands, mark) in _SPELLINGS.items():
-        if _all_fit(cells, pattern) and not cells.str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():
+        if _all_fit(cells, pattern) and not _are_codes(cells.drop_nulls()):
             read = cells.str.replace_all(thousands, "").str.replace(mark, ".", literal=True).cast(pl.Float64)
             if thousands.startswith("["):  # spaces and apostrophes leave no doubt, and tell nothing of other columns
                 return found or {" ": read}

@@ -9,7 +9,6 @@ from gate.policy.where import describe
 from gate.problems import counted
 from gate.report.wording import figure, p_figure, percent
 
-
 _QUIET = ("bias", "calibration", "tails", "heteroscedasticity")
 """Their remarks explain a finding, and would only clutter a pass."""
 

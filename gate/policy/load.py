@@ -137,6 +137,8 @@ def _explain(error: ErrorDetails) -> str:
             return f"unknown value '{shorten(str(error['input']))}'. {suggestion(str(error['input']), options)}"
         case "model_type" | "dict_type":
             return "expected keys with values, such as {max: 0.1}."
+        case "none_required":
+            return "this limit does not apply to the check, whose value is itself a comparison. Use max."
         case "missing":
             return "this key is required."
     text = error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")

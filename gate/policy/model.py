@@ -152,3 +152,13 @@ def all_rules(policy: Policy) -> Iterator[tuple[str, Rule]]:
     for checks in (policy.checks, *(segment.checks for segment in policy.segments)):
         for name, _, rule in rules_of(checks):
             yield name, rule
+
+
+def named_columns(policy: Policy) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """The columns that the policy names besides the target and the predictions, each with its place."""
+    columns = policy.columns
+    yield from ((("columns", role), name) for role in ("id", "group", "weight") if (name := getattr(columns, role)))
+    yield from ((("columns", "features"), name) for name in columns.features or ())
+    for index, segment in enumerate(policy.segments):
+        yield from ((("segments", index, "by"), name) for name in segment.by if name != "target")
+        yield from ((("segments", index, "where", name), name) for name in segment.where or () if name != "target")

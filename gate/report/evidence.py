@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from gate.explain import attached, explain
 from gate.measuring import Measured
 from gate.report.folder import Folder
 from gate.report.outputs import save
@@ -15,10 +16,9 @@ def write_evidence(
     """`own` are the files that the task made while it read its inputs."""
     samples = debug_samples(measured, result.checks)
     result = result.model_copy(update={"samples": {name: path_of(name) for name in samples}})
-    files = {**own, **{result.samples[name]: to_csv(sample) for name, sample in samples.items()}}
+    result, exported = attached(result, measured)
+    files = {**own, **exported, **{result.samples[name]: to_csv(sample) for name, sample in samples.items()}}
     if report:
-        from gate.explain import explain
-
         rows = {name: top.frame for name, top in measured.summary.tops.items() if isinstance(name, str)}
         pictures = measured.scan.layout.task.files(rows)
         result, explained = explain(result, measured, samples, pictures)

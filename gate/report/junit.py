@@ -34,6 +34,7 @@ def junit(result: Result) -> bytes:
             ElementTree.SubElement(case, _ELEMENTS[check.status], message=message).text = message
         else:  # neither reader has a warning status
             ElementTree.SubElement(case, "system-out").text = f"{check.status}: {message}"
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(visible, result.notes))
     ElementTree.indent(root)
     written: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return written

@@ -36,12 +36,14 @@ def summary(result: Result, *, colour: bool = False) -> str:
 
 
 def _worth_a_line(result: Result) -> list[CheckResult]:
-    """Urgent rules first. Of a check's several rules, those that add no worse status share the first one's line."""
-    lines: dict[tuple[str, object], CheckResult] = {}
+    """Every finding, most urgent first. A check's rules that hold share one line, or none if it has a finding."""
+    lines, seen = [], set()
     for check in result.by_urgency:
-        variant = str([check.options.get(key) for key in ("k", "class", "test", "by", "feature")])
-        lines.setdefault((check.label, variant), check)
-    return sorted(lines.values(), key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))
+        name = (check.label, str([check.options.get(key) for key in ("k", "class", "test", "by", "feature")]))
+        if check.status not in ("pass", "skipped") or name not in seen:
+            lines.append(check)
+        seen.add(name)
+    return sorted(lines, key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))
 
 
 def reasons(result: Result) -> str:

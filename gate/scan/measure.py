@@ -75,9 +75,11 @@ class Scan:
 
     def object_rate(self, scope: Scope) -> float:
         """Order statistics use every object up to the limit. Beyond it, segments share one more such sample."""
-        if self.context.rows <= limits.EXACT_OBJECTS or not scope.rows:
+        wide = any("probabilities" in bound.check.reads for bound in scope.rules)
+        most = min(limits.EXACT_OBJECTS, limits.EXACT_PROBABILITIES / (len(self.layout.task.classes) if wide else 1))
+        if self.context.rows <= most or not scope.rows:
             return 1.0
-        return min(limits.EXACT_OBJECTS / (len(self.scopes) - 1 if scope.columns else 1) / scope.rows, 1.0)
+        return min(most / (len(self.scopes) - 1 if scope.columns else 1) / scope.rows, 1.0)
 
     def sample(self, summary: Summary) -> Sample:
         frame = pl.concat(summary.sample)

@@ -83,14 +83,14 @@ def confirmed(pieces: Sequence[Slice], rule: SlicesRule, context: Context) -> li
     def matters(piece: Slice) -> bool:
         if piece.kind != "regressed":
             return piece.p_value < _LEVEL
-        if piece.p_value >= max(_LEVEL, rule.min_p_value or 0):
+        if piece.p_value >= (level := max(_LEVEL, rule.min_p_value or 0)):
             return False
         large = (
             piece.increase(rule.least(context.typical_loss)) > min(rule.allowed[0], 0.1)
             and piece.rise > rule.allowed[1] / 2
         )
         everywhere = whole.rise / whole.baseline_loss if piece.where and whole.baseline_loss else 0.0
-        return large and (everywhere <= 0 or piece.test_rise("", everywhere).p_value < 1)
+        return large and (everywhere <= 0 or piece.test_rise("", everywhere).p_value < level)
 
     order = [*(piece for piece in pieces[1:] if piece.rows >= rule.min_rows), whole]
     return list(filter(matters, (replace(piece, p_value=_chance(piece, whole)) for piece in order)))

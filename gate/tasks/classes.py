@@ -32,6 +32,10 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
     mixed = len(set(scored)) > 1
     positive = _positive(classes, roles, scored, loaded) if name == "binary" else None
     signless = positive is None and not all(scored)
+    rules = {name for name, _ in all_rules(loaded.policy)}
+    rules |= (
+        {"roc_auc"} if loaded.policy.checks is None and len(scored) == 1 else set()
+    )  # the default without a baseline
     return Classification(
         name=name,
         kind="probabilities" if all(scored) else "labels",
@@ -44,7 +48,7 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
         positive=positive,
         lacking={"bias": "probabilities, or a binary task with a `positive` label"} if signless else {},
         threshold=loaded.policy.threshold,
-        every_probability=len(classes) == 2 or any(n in ("roc_auc", "pr_auc") for n, _ in all_rules(loaded.policy)),
+        every_probability=len(classes) == 2 or bool(rules & {"roc_auc", "pr_auc"}),
         notes=["One model gives labels only, so both are judged by their labels."] if mixed else [],
     )
 

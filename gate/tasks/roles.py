@@ -12,8 +12,8 @@ Model = str | dict[str, str]
 
 USUAL = {
     "target": ("target", "y_true", "y", "label", "actual", "truth"),
-    "prediction": ("prediction", "y_pred", "pred", "predicted", "candidate"),
-    "baseline": ("baseline", "y_baseline", "production", "champion"),
+    "prediction": ("prediction", "y_pred", "pred", "predicted", "candidate", "challenger", "new"),
+    "baseline": ("baseline", "y_baseline", "production", "champion", "baseline_prediction", "old"),
 }
 
 

@@ -1,9 +1,12 @@
 """Regression and classification tables: finds the columns, and infers the task where the data leaves no doubt."""
 
+import re
+
 from gate.data.names import Finder
 from gate.data.table import Table
 from gate.data.values import TEXT
 from gate.policy.load import Loaded
+from gate.policy.model import named_columns
 from gate.problems import GateError
 from gate.tasks.base import Task
 from gate.tasks.classes import classification
@@ -16,6 +19,9 @@ _MANY_VALUES = 100
 
 def tabular(table: Table, loaded: Loaded, finder: Finder) -> Task:
     roles, policy = find_roles(loaded, finder), loaded.policy
+    if finder.problems:  # so that every unknown name is reported at once
+        for location, other in named_columns(policy):
+            finder.find(other, loaded.at(*location))
     finder.done()
     name = policy.task
     if name is None and (policy.predicts or policy.loss in ("absolute", "squared", "percentage", "pinball")):
@@ -42,20 +48,16 @@ def _infer(roles: Roles, values: Distinct, *, numeric: bool) -> str:
             return "regression"
         return "binary" if len(model) == 2 else "multiclass"
     predicted = values[model]
-    if values[roles.target] is None or (not numeric and sum(map(_is_number, targets)) > max(len(targets) / 2, 2)):
-        if predicted is None:
-            return "regression"  # numbers with a stray word among them, which regression then points at
-    elif not numeric or set(map(loosely, targets)) <= {"0.0", "1.0"}:
+    fractions = sum(bool(re.fullmatch(r"\W*\d+[.,]\d+\W*", label)) for label in targets)
+    if values[roles.target] is None or fractions > len(targets) / 2:
+        return "regression"  # numbers with a stray word among them, which regression then points at
+    if not numeric or set(map(loosely, targets)) <= {"0.0", "1.0"}:
         return "binary" if len(targets | (predicted or set())) <= 2 or predicted is None else "multiclass"
-    elif len(targets) != 2 and (predicted is None or (len(targets) > _MANY_VALUES and not predicted <= targets)):
+    if len(targets) != 2 and (predicted is None or (len(targets) > _MANY_VALUES and not predicted <= targets)):
         return "regression"
-    elif len(targets | (predicted or set())) == 2:
+    if len(targets | (predicted or set())) == 2:
         return "binary"
     raise GateError(
         f"'{roles.target}' and '{model}' hold whole numbers, which could be amounts or class labels. "
         "Say which with --task regression or --task multiclass."
     )
-
-
-def _is_number(label: str) -> bool:
-    return loosely(label).lstrip("-")[:1].isdecimal()
