@@ -8,12 +8,15 @@ from pydantic import Field, field_validator
 
 from gate.checks.base import Check, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import from_means
-from gate.objects import Array, Objects
+from gate.objects import Array
 from gate.policy.rule import ShareRule
 from gate.policy.values import Change, Label, Share, Size, allowance, number
+from gate.problems import GateError
 from gate.scan.moments import moments_of
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from gate.scan.layout import Sample
 
 
@@ -64,22 +67,33 @@ def _swept(sample: "Sample", name: str, rule: ResponseRule) -> Array:
     return np.round(swept) if column.dtype.is_integer() else swept
 
 
-def _curves(model: Any, frame: Any, name: str, swept: Array, derive: Any, positive: str | None) -> Array:
-    from gate.models import predict
+def _curves(model: Any, rows: "pl.DataFrame", name: str, swept: Array, evidence: Evidence) -> Array:
+    from gate.models import predict, scorer_of
 
-    curves = []
+    layout, task, derive, curves = evidence.layout, evidence.layout.task, evidence.request.derive, []
+    picks = scorer_of(model).features  # a model that names its inputs may use the group
+    frame = rows[[*layout.features, *filter(None, {layout.group, layout.weight} if picks else ())]].to_pandas()
+    positive = None if task.positive is None else task.classes[task.positive]
     for values in swept.T:
         changed = frame.copy()
         changed[name] = values.astype(frame[name].dtype)
-        derived = derive(changed) if derive else None  # one that works in place returns nothing
-        predicted = np.asarray(predict(model, changed if derived is None else derived, positive))
-        if predicted.size != len(frame) or predicted.dtype.kind not in "biuf" or not np.isfinite(predicted).all():
-            raise UndefinedError("the model must give one finite number for each swept row")
-        curves.append(predicted.ravel().astype(float))
+        curves.append(predict(model, _derived(changed, derive) if derive else changed, positive))
+    if not np.isfinite(curves).all():
+        raise UndefinedError("the model gives NaN or infinity for some of the swept rows")
     return np.column_stack(curves)
 
 
-def faults(curves: Array, rule: ResponseRule) -> tuple[Array, Array]:
+def _derived(frame: Any, derive: Any) -> Any:
+    try:
+        derived = derive(frame)
+    except Exception as error:  # its text may quote rows
+        raise GateError(
+            f"`derive` failed on the swept rows ({type(error).__name__}). It gets the features alone."
+        ) from error
+    return frame if derived is None else derived  # one that works in place returns nothing
+
+
+def _faults(curves: Array, rule: ResponseRule) -> tuple[Array, Array]:
     """Which objects are flat, and which move the wrong way. None is both."""
     rising = curves if rule.direction == "increasing" else -curves
     now = rising[:, rule.steps]
@@ -102,13 +116,10 @@ def _measure(evidence: Evidence, rule: ResponseRule) -> Measurement:
     moved = np.flatnonzero((np.diff(swept[:, :: rule.steps]) > 0).all(axis=1))
     if not len(moved):
         raise UndefinedError(f"a change of {rule.change} moves no value of '{name}'. Give a larger or an absolute one")
-    frame = sample.frame[list(evidence.layout.features)][moved].to_pandas()
     models = [model for model in (request.model, request.baseline_model) if model is not None]
-    task = evidence.layout.task
-    positive = None if task.positive is None else task.classes[task.positive]
-    curves = [_curves(model, frame, name, swept[moved], request.derive, positive) for model in models]
-    objects: Objects = sample.objects.take(moved)
-    found = [faults(one, rule) for one in curves]
+    curves = [_curves(model, sample.frame[moved], name, swept[moved], evidence) for model in models]
+    objects = sample.objects.take(moved)
+    found = [_faults(one, rule) for one in curves]
     flat, wrong = (objects.mean(part) for part in found[0])
     return replace(
         from_means(moments_of([flat | wrong for flat, wrong in found], objects), len(models)),

@@ -97,13 +97,10 @@ def entrants(marked: Array, columns: int) -> Array:
     room = max(min(_ROWS, _CELLS // max(columns, 1)), _FEWEST_ROWS)
     ones, zeros = np.flatnonzero(marked), np.flatnonzero(~marked)
     ones = ones[: max(room // 3, room - len(zeros))]
-    return _shuffled(np.concatenate([ones, zeros[: room - len(ones)]]))
+    return np.random.default_rng(0).permutation(np.concatenate([ones, zeros[: room - len(ones)]]))
 
 
-def _shuffled(rows: Array) -> Array:
-    return np.random.default_rng(0).permutation(rows)
-
-
+@np.errstate(all="ignore")  # a single group has no variance, and NaN then confirms nothing
 def fit(contest: Contest) -> Pattern:
     if not contest.features:
         raise UndefinedError("it needs a feature that varies and is neither an id nor a copy of the target")
@@ -115,8 +112,12 @@ def fit(contest: Contest) -> Pattern:
     explained = np.concatenate([held[marked[held] == kind][:_SHAP_ROWS] for kind in (True, False)])
     shap = model.predict(matrix[explained], pred_contrib=True, num_threads=1)[:, :-1]
     drivers: dict[str, Driver] = {}
+    odds = scores[explained] + _log_odds(marked[explained]) - _log_odds(marked[taught])
     found = [
-        _driver(feature, shap[:, index], everyone, explained, held) for index, feature in enumerate(contest.features)
+        _driver(feature, own, marked, explained, held)
+        if _is_borne_out(own, odds, everyone.take(explained))
+        else Driver(feature.name, 0.0)
+        for feature, own in zip(contest.features, shap.T, strict=True)
     ]
     for driver in sorted(found, key=lambda driver: -driver.importance):
         drivers.setdefault(driver.name, driver)  # whole numbers take part twice: as amounts and as codes
@@ -171,15 +172,21 @@ def _auc(scores: Array, held: Objects) -> Measurement:
     return replace(found, test=Test("Mann-Whitney test", z, NormalDist().cdf(-z)))
 
 
-def _driver(feature: Feature, shap: Array, everyone: Objects, explained: Array, held: Array) -> Driver:
-    marked = everyone.candidate["marked"]
+def _log_odds(marked: Array) -> float:
+    return math.log(marked.sum() / (~marked).sum())
+
+
+def _is_borne_out(shap: Array, odds: Array, rows: Objects) -> bool:
+    """Whether a feature's SHAP values foretell, on held-out rows, what the other features leave unexplained."""
     if np.ptp(shap) == 0:
-        return Driver(feature.name, 0.0)
-    centred = shap - shap.mean()
-    agreement = moments_of([centred * (marked[explained] - marked[explained].mean())], everyone.take(explained))
-    if not agreement.mean[0] > _CONFIRMING_Z * standard_error(agreement.covariance, [1]):
-        return Driver(feature.name, 0.0)
-    push = span_sums(feature, explained, centred)
+        return False
+    left = rows.candidate["marked"] - 1 / (1 + np.exp(shap - shap.mean() - odds))
+    agreement = moments_of([(shap - shap.mean()) * (left - left.mean())], rows)
+    return bool(agreement.mean[0] > _CONFIRMING_Z * standard_error(agreement.covariance, [1]))
+
+
+def _driver(feature: Feature, shap: Array, marked: Array, explained: Array, held: Array) -> Driver:
+    push = span_sums(feature, explained, shap - shap.mean())
     if feature.ordered:
         bins = span_bins(feature, int(push.argmax()))
     else:
@@ -193,6 +200,6 @@ def _driver(feature: Feature, shap: Array, everyone: Objects, explained: Array, 
 
 
 def _side(feature: Feature, bins: Sequence[int]) -> str:
-    if not feature.ordered or bins[0] == 0:
+    if not feature.ordered or bins[0] == 0 or len(feature.labels) <= 2:
         return ""
     return "low: " if bins[0] == 1 else "high: " if bins[-1] == len(feature.counts) - 1 else "middle: "

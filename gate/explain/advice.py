@@ -20,7 +20,7 @@ _SHAPE_ROWS = 5_000
 _LONG_TAIL = 6.0  # the 99th percentile of |residual| over its median; 3.8 for normal residuals
 _LEAST_DIP = 0.01
 _MISCALIBRATED = 0.03
-_RANKING_SLACK = 0.01
+_RANKING_SLACK, _ABOVE_CHANCE = 0.01, 0.05
 _LEVEL = 0.001
 
 _BY_RULE = {
@@ -36,26 +36,23 @@ def next_steps(result: Result, view: View, patterns: Mapping[str, Pattern], cont
     flagged = [check for check in result.by_urgency if check.status in ("fail", "warn")]
     random = view.objects.take(slice(view.random))
     kind = view.layout.task.kind
-    recalibrate = (
-        list(_calibration(Evidence(context, view.layout, Request(), objects=random))) if kind == "probabilities" else []
-    )
+    if kind == "probabilities" and (
+        step := _recalibration(Evidence(context, view.layout, Request(), objects=random), flagged)
+    ):
+        # Whatever else the loss shows follows from the miscalibration.
+        return [step, *(step for check in flagged if check.check not in _BY_RULE for step in _of_rule(check, patterns))]
     steps = [
-        *recalibrate,
-        *([] if recalibrate else _regressions(result, flagged, patterns)),
-        *(
-            step
-            for check in flagged
-            for step in _of_rule(check, patterns)
-            if not (recalibrate and check.check in _BY_RULE)
-        ),
+        *_regressions(result, flagged, patterns),
+        *(step for check in flagged for step in _of_rule(check, patterns)),
         *(_shape(random.independent()) if kind in NUMERIC else []),
     ]
-    if (worst := patterns.get("worst")) and worst.is_clear and not recalibrate:
+    if (worst := patterns.get("worst")) and worst.is_clear:
         steps.append(
             f"The worst errors can be foreseen from {worst.leaders} (ROC-AUC {worst.auc.value:.2f}). "
             "Give the model any of these that it lacks, or more training rows from where it fails."
         )
-    if unsure := list(dict.fromkeys(check.check for check in result.checks if check.status == "inconclusive")):
+    unsure = list(dict.fromkeys(check.check for check in result.checks if check.status == "inconclusive"))
+    if unsure and result.passed:
         steps.append(f"The evidence on {listing(unsure)} is too weak to decide. Evaluate on more rows.")
     return list(dict.fromkeys(steps))
 
@@ -64,7 +61,7 @@ def _regressions(result: Result, flagged: list[CheckResult], patterns: Mapping[s
     regressed, pattern = [piece for piece in result.slices if piece.kind == "regressed"], patterns.get("regressed")
     compare = "Compare how the two models' training data and feature code treat"
     if regressed:
-        yield f"A slice picked by {listing(list(regressed[0].where))} regressed. {compare} those rows."
+        yield f"A slice defined by {listing(list(regressed[0].where))} regressed. {compare} those rows."
     elif any(
         c.check == "loss" and c.segment is None and (c.value or 0) > (c.baseline_value or np.inf) for c in flagged
     ):
@@ -93,9 +90,8 @@ def _of_rule(check: CheckResult, patterns: Mapping[str, Pattern]) -> Iterator[st
 def _shape(objects: Objects) -> Iterator[str]:
     error = objects.candidate["error"]
     few = error[:_SHAPE_ROWS]
-    if (
-        len(error) < _FEWEST_ROWS or len(np.unique(few)) < len(few) / 2
-    ):  # residuals on a lattice have a mode at each point
+    on_a_lattice = len(np.unique(few)) < len(few) / 2  # whole residuals have a mode at every point
+    if len(error) < _FEWEST_ROWS or on_a_lattice:
         return
     if (depth := dip(few)) > _LEAST_DIP and dip_test(depth, len(few)).p_value < _LEVEL:
         yield (
@@ -111,12 +107,19 @@ def _shape(objects: Objects) -> Iterator[str]:
         )
 
 
-def _calibration(evidence: Evidence) -> Iterator[str]:
-    """Recalibrating keeps the scores' order, so it is advised only while that is as good as the baseline's."""
+@np.errstate(all="ignore")  # a single group has no variance
+def _recalibration(evidence: Evidence, flagged: list[CheckResult]) -> str | None:
+    """Only for miscalibration alone: the ranking holds, and no other breach is left unexplained by it."""
     objects, positive = evidence.objects, evidence.layout.task.positive
     target = objects.shared["target"]
     if len(objects) < _FEWEST_ROWS or np.ptp(target) == 0:
-        return
+        return None
+    found = calibration.CHECKS[0].measure(evidence, calibration.CalibrationRule(max=_MISCALIBRATED))
+    if found.value - found.noise <= _MISCALIBRATED or found.test is None or not found.test.p_value < _LEVEL:
+        return None
+    as_before = found.baseline is not None and found.value - found.baseline < _MISCALIBRATED / 2
+    if as_before and any(check.check not in ("calibration", "bias") for check in flagged):
+        return None
 
     def ranking(model: Errors) -> float:
         if positive is None:
@@ -124,15 +127,10 @@ def _calibration(evidence: Evidence) -> Iterator[str]:
         return roc_auc(model["prediction"], target == positive, objects.weight)[0]
 
     chance = 0.5 if positive is not None else np.bincount(target).max() / len(target)
-    least = chance + 5 * _RANKING_SLACK if objects.baseline is None else ranking(objects.baseline) - _RANKING_SLACK
-    found = calibration.CHECKS[0].measure(evidence, calibration.CalibrationRule(max=_MISCALIBRATED))
-    assert found.test is not None
-    if (
-        found.value - found.noise > _MISCALIBRATED
-        and found.test.p_value < _LEVEL
-        and ranking(objects.candidate) >= least
-    ):
-        yield (
-            f"The probabilities are off by {found.value:.2f} on average, while the ranking holds. "
-            "Recalibrate them on held-out data (temperature, Platt or isotonic scaling) instead of retraining."
-        )
+    least = chance + _ABOVE_CHANCE if objects.baseline is None else ranking(objects.baseline) - _RANKING_SLACK
+    if ranking(objects.candidate) < least:
+        return None
+    return (
+        f"The probabilities are off by {found.value:.2f} on average, while the ranking holds. "
+        "Recalibrate them on held-out data (temperature, Platt or isotonic scaling) instead of retraining."
+    )

@@ -123,7 +123,7 @@ def _short(value: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if size <= abs(value) < 1e3 * size and (size > 1e3 or value % 100 == 0):
             return f"{value / size:.7g}{suffix}"
-    return re.sub(r"\.?0*e\+?(-?)0?", r"e\1", f"{value:.3e}") if 0 < abs(value) < 1e-3 else f"{value:.7g}"
+    return re.sub(r"e\+?(-?)0?", r"e\1", f"{value:.7g}")
 
 
 def _panel(axes: Axes, panel: Panel) -> None:

@@ -61,15 +61,17 @@ def page(
         "text": lambda text, most=400: visible(shorten(text, most)),
         "base64": lambda content: base64.b64encode(content).decode(),
     }
-    checks = sorted(result.by_urgency, key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))
+    first, further = _arranged(result.by_urgency)
+    room = max(_MOST_RULES - len(first), 0)
     leaders = [d.name for key in ("regressed", "worst") if key in patterns for d in patterns[key].confirmed[:3]]
     return environment.from_string(_resource("report.html")).render(
         style=_resource("report.css"),
         result=result,
         headline=headline(result),
         setting=setting(result),
-        rules=[(check, _numbers(check), _gauge(check)) for check in checks[:_MOST_RULES]],
-        cut_rules=Counter(check.status for check in checks[_MOST_RULES:]),
+        rules=[(check, _numbers(check), _gauge(check)) for check in first[:_MOST_RULES]],
+        further_rules=[(check, _numbers(check), _gauge(check)) for check in further[:room]],
+        cut_rules=Counter(check.status for check in [*first[_MOST_RULES:], *further[room:]]),
         slices=[(piece, describe(piece.where), _pin(piece)) for piece in result.slices],
         patterns=patterns,
         obstacles=obstacles,
@@ -85,6 +87,25 @@ def _resource(name: str) -> str:
     return (files("gate.explain") / name).read_text(encoding="utf-8")
 
 
+def _arranged(checks: Sequence[CheckResult]) -> tuple[list[CheckResult], list[CheckResult]]:
+    """Every finding and one rule of each other check on the whole table; and the rest, which is folded away."""
+    first: list[CheckResult] = []
+    further: list[CheckResult] = []
+    seen = set()
+    for check in checks:
+        quiet = check.status in ("pass", "skipped") and (check.segment is not None or check.label in seen)
+        (further if quiet else first).append(check)
+        seen.add(check.label)
+    return first, sorted(further, key=lambda check: check.segment is not None)
+
+
+def _interval(check: CheckResult) -> tuple[float, float] | None:
+    """A limit on the change is judged by the paired interval, which is often much narrower than the value's own."""
+    if check.change_interval and check.baseline_value is not None and {"max_increase", "max_decrease"} & {*check.limit}:
+        return check.baseline_value + check.change_interval[0], check.baseline_value + check.change_interval[1]
+    return check.interval
+
+
 def _numbers(check: CheckResult) -> dict[str, str]:
     """The value, the baseline's, the interval and the allowed range, as text."""
     is_share = check.check in _PERCENT and not (
@@ -92,7 +113,7 @@ def _numbers(check: CheckResult) -> dict[str, str]:
     )
     value, baseline, low, high, least, most = (
         "" if number is None else percent(number) if is_share else figure(number)
-        for number in (check.value, check.baseline_value, *(check.interval or (None, None)), *check.allowed)
+        for number in (check.value, check.baseline_value, *(_interval(check) or (None, None)), *check.allowed)
     )
     limits = [f"{sign} {bound}" for sign, bound in (("≥", least), ("≤", most)) if bound]
     if not limits and "min_p_value" in check.limit:
@@ -103,7 +124,8 @@ def _numbers(check: CheckResult) -> dict[str, str]:
 def _gauge(check: CheckResult) -> Gauge | None:
     if check.value is None or check.allowed == (None, None):
         return None
-    known = [n for n in (check.value, check.baseline_value, *(check.interval or ()), *check.allowed) if n is not None]
+    interval = _interval(check)
+    known = [n for n in (check.value, check.baseline_value, *(interval or ()), *check.allowed) if n is not None]
     low, span = min(known), max(known) - min(known)
 
     def place(number: float) -> float:
@@ -112,7 +134,7 @@ def _gauge(check: CheckResult) -> Gauge | None:
     least, most = check.allowed
     return Gauge(
         (0 if least is None else place(least), 100 if most is None else place(most)),
-        check.interval and (place(check.interval[0]), place(check.interval[1])),
+        interval and (place(interval[0]), place(interval[1])),
         place(check.value),
         None if check.baseline_value is None else place(check.baseline_value),
     )

@@ -43,6 +43,16 @@ def _error_label(view: View) -> str:
     return "1 - prediction / target" if task.loss == "percentage" else "target - prediction"
 
 
+def _histogram_reading(view: View) -> str:
+    if "error" not in view.objects.candidate:
+        return "The more of it lies near zero, the better. A second peak is a group on which the model fails."
+    if view.layout.task.classes:
+        return "Near zero the model was sure and right; near -1 or 1, sure and wrong. Two peaks are usual."
+    if view.layout.task.levels and 0.5 not in view.layout.task.levels:
+        return "Look for one narrow peak. These are residuals of the quantile nearest the median, and may lean."
+    return "Look for one narrow peak at zero. A peak off zero is bias; a second one is a group the model misses."
+
+
 def histogram(view: View) -> Plot:
     mass, values = view.mass, errors(view)
     limits, bins = window(values, mass, reach=0.5), int(np.clip(np.sqrt(len(mass)) * 1.5, 5, 40))
@@ -61,13 +71,10 @@ def histogram(view: View) -> Plot:
         bars = Mark("bars", edges[::_FINE], fine.reshape(bins, _FINE).mean(axis=1), ink, 0.45)
         drawn.append([bars, Mark("line", middles[::2], (kernel @ fine)[::2], ink)])
     height = max(float(mark.y.max()) for marks in drawn for mark in marks) * 1.08 or 1.0
-    signed = "error" in view.objects.candidate
     return Plot(
         name="residual-histogram",
         title="Residual histogram",
-        reading="Look for one narrow peak at zero. A peak off zero is bias; a second one is a group the model misses."
-        if signed
-        else "The more of it lies near zero, the better. A second peak is a group of objects on which the model fails.",
+        reading=_histogram_reading(view),
         x_label=_error_label(view),
         y_label="density",
         x_range=limits,

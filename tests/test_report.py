@@ -1,0 +1,155 @@
+import html
+import io
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from tables import classification_table, regression_table
+
+import gate
+from gate.tasks.base import Task
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+HOSTILE = "<script>alert(1)</script>\"'&$\\frac{$ \x1b {{7*7}} 漢字"
+RNG = np.random.default_rng(0)
+COMMON = {"lorenz", "loss-change"}
+NUMERIC = {*COMMON, "residual-histogram", "residuals-vs-fitted", "normal-qq", "scale-location"}
+
+
+def report(table, **options):
+    result = gate.check(table, mlflow=False, **options)
+    page = Path("gate-report/report.html").read_text(encoding="utf-8")
+    assert len(page.encode()) < 1_000_000
+    for path in Path("gate-report/plots").iterdir():
+        assert not re.search(r"\b(nan|inf)\b", ElementTree.tostring(ElementTree.parse(path).getroot(), "unicode"))
+    return result, re.sub(r"base64,[^\"]*", "", page)
+
+
+def plots(result):
+    return {Path(name).stem for name in result.files if name.startswith("plots/")}
+
+
+def test_the_parts_come_in_order_and_tell_the_story():
+    result, page = report(regression_table(broken=3))
+    assert re.findall(r'id="(\w+)"', page) == ["verdict", "rules", "slices", "drivers", "plots", "rows"]
+    assert "Do not ship" in page
+    assert all(check.message in html.unescape(page) for check in result.checks)
+    assert re.search(r"of the 100 worst rows have <b>region = north</b>", page)
+    assert plots(result) == {*NUMERIC, "cooks-distance"}
+    assert "://" not in page
+
+
+def test_a_sound_model_shows_no_made_up_pattern():
+    _, page = report(regression_table())
+    assert "meets the policy" in page
+    assert (page.count("No pattern found"), page.count("No feature value is clearly more common")) == (2, 3)
+
+
+@pytest.mark.parametrize("value", ["north", "NO", "010", "a: b, {c}\n#d", HOSTILE])
+@pytest.mark.parametrize("baseline", [True, False])
+def test_the_yaml_of_a_slice_pins_the_same_rows(value, baseline):
+    table = regression_table(broken=3).replace({"region": {"north": value}})
+    table = table if baseline else table.drop(columns="baseline")
+    result, page = report(table)
+    Path("gate.yaml").write_text(html.unescape(re.search("<pre>(.*?)</pre>", page, re.S)[1]), encoding="utf-8")
+    (pinned,) = [check for check in gate.check(table, mlflow=False, report=False).checks if check.segment]
+    assert (pinned.rows, pinned.status) == (result.slices[0].rows, "fail" if baseline else "pass")
+
+
+def labels(classes, rows):
+    target = RNG.integers(0, classes, rows)
+    guesses = {name: np.where(RNG.random(rows) < 0.8, target, RNG.integers(0, classes, rows)) for name in "ab"}
+    return {"target": target, "prediction": guesses["a"], "baseline": guesses["b"], "x": RNG.normal(size=rows)}
+
+
+def quantiles():
+    table = regression_table()
+    return table.assign(
+        **{f"{name}_{q}": table[name] + (q - 50) / 30 for name in ("prediction", "baseline") for q in (10, 50, 90)}
+    )
+
+
+def odd_columns():
+    table = regression_table(400, broken=3)
+    days = pd.Timestamp("2026-01-01") + pd.to_timedelta(table.id % 40, "D")
+    gaps = table.noise.where(table.id % 3 > 0, np.inf).where(table.id % 5 > 0)
+    return table.assign(day=days, flag=table.id % 2 == 0, empty=None, gaps=gaps, huge=table.noise * 1e300, same=1)
+
+
+LIMIT = {"checks": {"loss": {"max": 1}}}
+CUSTOM = {"task": "custom", "prediction": "loss", "policy": LIMIT}
+SHAPES = {
+    "three rows": (regression_table(3), {}, NUMERIC),
+    "one row": (regression_table(1), {"policy": LIMIT}, NUMERIC),
+    "constants": (dict.fromkeys(("target", "prediction", "baseline", "x"), [2.5] * 50), {}, NUMERIC),
+    "perfect": (regression_table().eval("prediction = target"), {}, {*NUMERIC, "cooks-distance"}),
+    "no features": (regression_table()[["target", "prediction"]], {}, NUMERIC - {"loss-change"}),
+    "no samples": (regression_table(), {"policy": {"samples": {"worst": 0, "best": 0, "regressed": 0}}}, None),
+    "odd columns": (odd_columns(), {}, None),
+    "tiny": (regression_table()[["target", "prediction", "baseline", "size"]] * 1e-30, {}, None),
+    "huge": (regression_table()[["target", "prediction", "baseline", "size"]] * 1e30, {}, None),
+    "custom": (regression_table().eval("loss = noise**2")[["loss", "size"]], CUSTOM, {"lorenz", "residual-histogram"}),
+    "weights and groups": (regression_table(), {"policy": {"columns": {"weight": "size", "group": "region"}}}, None),
+    "quantiles": (quantiles(), {"prediction": "prediction_*", "baseline": "baseline_*"}, None),
+    "1,000 classes": (labels(1000, 5000), {"task": "multiclass"}, {*COMMON, "confusion"}),
+    "binary labels": (labels(2, 500), {}, {*COMMON, "confusion"}),
+    "one class": (
+        {"target": [1] * 30, "prediction": np.linspace(0.6, 1, 30)},
+        {"task": "binary", "policy": LIMIT},
+        None,
+    ),
+    "probabilities": (
+        classification_table(classes=5).filter(regex="^(target|x|new|old)"),
+        {"prediction": "new_*", "baseline": "old_*"},
+        {*COMMON, "confusion", "reliability", "residual-histogram"},
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_table_gets_a_report(shape):
+    table, options, expected = SHAPES[shape]
+    result, page = report(table, **options)
+    assert not re.search(r"\b(nan|None)\b", page)
+    assert plots(result) == expected if expected else "lorenz" in plots(result)
+
+
+def test_wide_tables_long_cells_and_many_segments_keep_it_small():
+    table = regression_table(5000, broken=3).assign(shop=np.arange(5000))
+    table["region"] = table.region.mask(table.id == table.eval("abs(target - prediction)").idxmax(), "<" * 1_000_000)
+    wide = pd.concat([table, pd.DataFrame(RNG.normal(size=(5000, 500))).add_prefix("x")], axis=1)
+    segments = [{"by": "shop", "min_rows": 1, "checks": {"loss": {"max": 1}}}]
+    result, page = report(wide, policy=LIMIT | {"segments": segments})
+    assert "Less urgent rules are in result.json" in page
+    assert next(iter(result.error_model.importances)) == "region"
+
+
+def test_users_text_stays_text_in_the_report_the_plots_and_the_notebook():
+    table = pd.DataFrame(labels(3, 2000)).replace({0: "$\\x{$", 1: "<i>&\x1b漢", 2: HOSTILE})
+    table[HOSTILE] = np.where(table.target == table.prediction, "fine", HOSTILE)
+    result, page = report(table, policy={"segments": [{"by": HOSTILE}]})
+    for text in (page, result._repr_html_()):
+        assert "&lt;script&gt;" in text
+        assert not re.search("<script|\x1b", text)
+    drawn = set(ElementTree.parse("gate-report/plots/confusion.svg").getroot().itertext())
+    assert {"$\\x{$", "<i>&\\x1b漢"} <= drawn
+
+
+def test_a_few_of_the_tasks_pictures_are_shown(monkeypatch):
+    content = io.BytesIO()
+    Image.fromarray(RNG.integers(0, 255, (100, 100, 3), np.uint8)).save(content, "png")
+    monkeypatch.setattr(Task, "files", lambda *_: {f"samples/worst/{i}.png": content.getvalue() for i in range(60)})
+    _, page = report(regression_table(200))
+    assert re.findall(r'alt="samples/worst/(\d+)', page) == ["0", "1", "2"]
+
+
+def test_the_notebook_view_is_short_and_leads_with_the_breach():
+    table = regression_table(broken=3).assign(shop=lambda table: table.id % 40)
+    view = gate.check(table, policy={"segments": [{"by": "shop"}]}, mlflow=False, out=None)._repr_html_()
+    assert view.index("FAIL") < view.index("<b>fail</b>") < view.index("less urgent")
+    assert view.count("<tr>") == 20
+    assert "no rows" in gate.Result(verdict="error", problems=["no rows"])._repr_html_()
