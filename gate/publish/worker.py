@@ -72,7 +72,7 @@ class Worker:
 def patience() -> float:
     """How many seconds the store may stay silent."""
     with suppress(ValueError):
-        if 0 < (seconds := float(os.environ.get("GATE_MLFLOW_TIMEOUT") or 12)) < math.inf:
+        if 0 < (seconds := float(os.environ.get("GATE_MLFLOW_TIMEOUT") or 10)) < math.inf:
             return seconds
     raise GateError("GATE_MLFLOW_TIMEOUT must be a number of seconds above 0, such as 60.")
 
