@@ -75,5 +75,5 @@ def check(
     """
     result, _ = judge_and_publish(Request(**locals()), announce=lambda _: None)
     if result.publish_error:
-        logging.getLogger("gate").warning("The gate's result was not published. %s", for_log(result.publish_error))
+        logging.getLogger("gate").warning("Publishing the gate's result failed. %s", for_log(result.publish_error))
     return result

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import fields
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -61,6 +62,7 @@ def test_arrays_give_what_columns_give(kind, data):
         ({"target": Y, "prediction": np.ones((2000, 2, 2))}, "shape"),
         ({"target": Y, "prediction": 3.0}, "column's name or an array"),
         ({"target": Y, "prediction": np.array(3.0)}, "column's name or an array"),
+        ({"data": TABLE, "target": Path("y.csv")}, "column's name or an array"),
         ({"target": [], "prediction": []}, "no rows"),
         ({"target": [1, 2, 100], "prediction": [1.5, 2, np.nan]}, "empty or NaN"),
         ({"data": TABLE, "prediction": LinearRegression()}, "A model goes in `model`"),
@@ -91,6 +93,19 @@ def test_models_score_the_columns_that_they_were_fitted_on(form):
     result = check(form(TABLE), model=new, baseline_model=old)
     assert result.mean_loss == pytest.approx(metrics.mean_absolute_error(Y, new.predict(TABLE[["noise", "size"]])))
     assert result.baseline_mean_loss == pytest.approx(metrics.mean_absolute_error(Y, old.predict(TABLE[["noise"]])))
+
+
+@pytest.mark.parametrize("baseline", ["prediction", "Prediction", NEW])
+@pytest.mark.parametrize("candidate", [{"prediction": OLD.to_numpy()}, {"model": lambda _: OLD}])
+def test_a_new_candidate_never_overwrites_the_column_of_the_baseline(candidate, baseline):
+    result = check(TABLE, baseline=baseline, **candidate)
+    assert result.mean_loss == pytest.approx(metrics.mean_absolute_error(Y, OLD))
+    assert result.baseline_mean_loss == pytest.approx(metrics.mean_absolute_error(Y, NEW))
+
+
+def test_a_feature_named_y_stays_a_feature_beside_an_array_of_targets():
+    places = FEATURES.set_axis(["x", "y"], axis=1)
+    assert check(places, target=places.sum(axis=1), model=lambda frame: frame["x"] + frame["y"]).mean_loss == 0
 
 
 def test_a_function_never_sees_the_target_or_an_excluded_column():

@@ -94,6 +94,7 @@ def test_a_classifier_is_scored_with_probabilities_and_a_moved_alias_is_not_over
     ("suffix", "flags", "words"),
     [
         ("@champion", [], "pass --allow-no-baseline"),
+        ("", ["--allow-no-baseline"], "names no version"),
         ("x@champion", ["--allow-no-baseline"], "Did you mean"),
         ("@chalenger", ["--allow-no-baseline"], "has these aliases: challenger"),
     ],

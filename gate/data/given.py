@@ -1,6 +1,5 @@
 """Adds the columns that the caller gave as arrays, or as models that have yet to score the table."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from gate.data.arrays import same_index, series_of
-from gate.data.names import Finder
+from gate.data.names import Finder, folded
 from gate.data.table import LocalTable, Table
 from gate.data.values import standardised
 from gate.models import Scorer, predict, scorer_of
@@ -19,11 +18,12 @@ from gate.request import Request
 from gate.tasks.roles import named
 
 _MODELS = ("prediction", "baseline")
+_ROLES = ("id", "target", *_MODELS)
 
 
 def arrays_in(request: Request) -> dict[str, Any]:
-    given = {role: getattr(request, role) for role in ("id", "target", *_MODELS)}
-    arrays = {role: v for role, v in given.items() if v is not None and not isinstance(v, str | os.PathLike)}
+    given = {role: getattr(request, role) for role in _ROLES}
+    arrays = {role: v for role, v in given.items() if v is not None and not isinstance(v, str)}
     for role, values in arrays.items():
         if not hasattr(values, "__len__") or isinstance(values, Mapping | set) or getattr(values, "ndim", 1) == 0:
             hint = " A model goes in `model` or `baseline_model`." if role in _MODELS else ""
@@ -50,13 +50,19 @@ def with_given(table: Table, loaded: Loaded, request: Request, arrays: Mapping[s
         return table, loaded
     if not isinstance(table, LocalTable):
         raise GateError("Arrays and models cannot be matched with a Spark table. Add the predictions as columns.")
-    superseded = [name for role in _MODELS if role in arrays or role in scorers for name in _held(table, loaded, role)]
     if loaded.policy.task not in (None, "binary", "multiclass") or request.qrels is not None:
         scorers = {role: _one_score(scorer, loaded) for role, scorer in scorers.items()}
-    scored = {role: _score(table, loaded, scorer, request.data) for role, scorer in scorers.items()}
     classes = list(dict.fromkeys(label for scorer in scorers.values() for label in scorer.classes or ()))
     if classes and loaded.policy.task is None:
         loaded = loaded.updated(task="binary" if len(classes) == 2 else "multiclass")
+    older = {name for role in _MODELS if role in arrays or role in scorers for name in _held(table, loaded, role)}
+    loaded = _with_names(table, loaded, {**arrays, **scorers})
+    # Older predictions in the table would otherwise count as features.
+    older -= {name for scorer in scorers.values() for name in scorer.features or ()}
+    older -= {name for role in _ROLES for name in _held(table, loaded, role)}
+    table = replace(table, schema=pl.Schema({name: kind for name, kind in table.schema.items() if name not in older}))
+
+    scored = {role: _score(table, loaded, scorer, request.data) for role, scorer in scorers.items()}
     added: list[pl.Series] = []
     for role, values in {**arrays, **scored}.items():
         if len(values) != table.rows:
@@ -68,34 +74,40 @@ def with_given(table: Table, loaded: Loaded, request: Request, arrays: Mapping[s
             labels = _labels(values, width, _with(table, added), loaded)
             columns = dict(zip(labels, np.asarray(values).T, strict=True))
         else:
-            name = _own_name(table, values) or getattr(loaded.policy.columns, role) or role
-            added.append(series_of(role if "*" in name else name, values))
-            loaded = loaded.with_columns(**{role: added[-1].name})
+            added.append(series_of(getattr(loaded.policy.columns, role), values))
             continue
         added += [series_of(f"{role}:{label}", column) for label, column in columns.items()]
+        table.schema.pop(getattr(loaded.policy.columns, role), None)
         loaded = loaded.with_columns(**{role: f"{role}:*"})
-    # Older predictions in the table would otherwise be searched as features.
-    needed = {name for scorer in scorers.values() for name in scorer.features or ()}
-    needed |= {str(name) for name in (loaded.policy.columns.prediction, loaded.policy.columns.baseline)}
-    kept = {name: kind for name, kind in table.schema.items() if name not in superseded or name in needed}
-    return _with(table, added, kept), loaded
+    return _with(table, added), loaded
 
 
-def _with(table: LocalTable, added: Sequence[pl.Series], kept: Mapping[str, Any] | None = None) -> Table:
+def _with_names(table: Table, loaded: Loaded, given: Mapping[str, Any]) -> Loaded:
+    """A column for each given role. It is never another role's, or a model would be compared with itself."""
+    own = {role: name for role, values in given.items() if (name := _own_name(table, values))}
+    names = {role: getattr(loaded.policy.columns, role) for role in _ROLES} | own
+    for role in (role for role in given if role not in own):
+        name = names[role] if names[role] and "*" not in names[role] else role
+        while folded(name) in {folded(other) for key, other in names.items() if other and key != role}:
+            name += "_"
+        names[role] = name
+    return loaded.with_columns(**names)
+
+
+def _with(table: LocalTable, added: Sequence[pl.Series]) -> Table:
     if not added:
         return table
-    frame = standardised(pl.DataFrame(list({column.name: column for column in added}.values())))
+    frame = standardised(pl.DataFrame({column.name: column for column in added}))
     if not table.schema:
         return LocalTable.of(table.name, frame)
-    joined = table.joined(LocalTable.of("the arrays", frame), None, {name: name for name in frame.columns})
-    joined.schema = pl.Schema({**(table.schema if kept is None else kept), **frame.schema})
-    return joined
+    return table.joined(LocalTable.of("the arrays", frame), None, {name: name for name in frame.columns})
 
 
 def _held(table: Table, loaded: Loaded, role: str) -> list[str]:
     """The table's own columns for a role, if it has any."""
     finder = Finder(table.name, table.schema.names())
-    if (name := named(role, loaded, finder, required=False)) is None:
+    name = (loaded.policy.columns.id or "id") if role == "id" else named(role, loaded, finder, required=False)
+    if name is None:
         return []
     return list(finder.matching(name).values()) if finder.is_pattern(name) else [finder.find(name)]
 
@@ -143,14 +155,10 @@ def _score(table: LocalTable, loaded: Loaded, scorer: Scorer, data: Any) -> Any:
 
     columns, names = loaded.policy.columns, table.schema.names()
     finder = Finder(table.name, names, columns.exclude)
-    roles = {name for role in ("target", *_MODELS) for name in _held(table, loaded, role)}
-    roles |= {
-        finder.first([name.casefold()]) or name for name in (columns.id or "id", columns.group, columns.weight) if name
-    }
-    unnamed = columns.features or [name for name in names if name not in roles]
-    wanted = [
-        finder.find(name, "The model's features: ") for name in scorer.reads(names if scorer.features else unnamed)
-    ]
+    roles = {name for role in _ROLES for name in _held(table, loaded, role)}
+    roles |= {finder.find(name) for name in (columns.group, columns.weight) if name}
+    offered = names if scorer.features else columns.features or [name for name in names if name not in roles]
+    wanted = [finder.find(name, "The model's features: ") for name in scorer.reads(offered)]
     finder.done()
     if not wanted or not table.rows:
         raise GateError(f"{table.name} has no features or no rows for the model to score. Pass them as the table.")

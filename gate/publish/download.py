@@ -42,6 +42,8 @@ def load(uri: str, folder: Path) -> tuple[Scorer, str | None]:
     """What the model reads and gives, without its function, and its version if it is registered."""
     from mlflow import pyfunc
 
+    if ":/" not in uri and not Path(uri).is_dir():
+        raise GateError("it is neither a saved model's folder nor a URI such as models:/demand@champion.")
     path = uri if Path(uri).is_dir() else str(download(uri, folder))
     WATCH.rest()
     try:

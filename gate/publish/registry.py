@@ -24,6 +24,8 @@ def pinned(uri: str) -> str | None:
 
     A URI outside the registry stays as it is.
     """
+    if re.fullmatch(r"models:/(?!m-)[^/@]*/?", uri):
+        raise GateError("it names no version. Add one, as in models:/demand/3, or an alias, as in @champion.")
     if not (found := _REGISTERED.fullmatch(uri)):
         return uri
     name, version = found["name"], found["version"]
