@@ -30,6 +30,7 @@ CASES = {
     "segmentation": ("segmentation", {}),
     "attention": ("attention", {}),
     "custom": ("custom", {}),
+    "custom, 0 or 1": ("custom", {"longest": 1}),
 }
 
 

@@ -4,9 +4,11 @@ checks:
   loss:
     # Retraining moves a mean loss by well under 2%.
     - {max_increase: 2%, min_p_value: 0.002}
-    # Little data is no excuse: a much worse model is blocked without waiting for significance.
-    # The limit is wide, since a loss that is mostly zero, as a word error rate is, has a noisy mean.
-    - {max_increase: 75%}
+    # Little data is no excuse: a much worse model is blocked on slight evidence. Some is needed, since a loss
+    # that is mostly zero has a noisy mean.
+    - {max_increase: 25%, min_p_value: 0.05}
+    # One absurd value defeats any t-test. The floor spares rare errors of 0 or 1, where one more may double the mean.
+    - {max_increase: 300%, floor: 0.1}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   slices: {max_increase: 20%, min_p_value: 0.005}
   # A few absurd outputs hide in any mean. Objects that are hard for both models do not count.

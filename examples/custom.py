@@ -8,10 +8,10 @@ import polars as pl
 import gate
 
 
-def write(folder: Path, utterances: int = 3000, *, changed: bool = True) -> dict:
+def write(folder: Path, utterances: int = 3000, *, changed: bool = True, longest: int = 24) -> dict:
     """Each model's word error rate on each utterance. Returns the keywords of `gate.check`."""
     rng = np.random.default_rng(0)
-    words, hardness = rng.integers(4, 25, utterances), rng.beta(1, 14, utterances)
+    words, hardness = rng.integers(1 + longest // 8, longest + 1, utterances), rng.beta(1, 14, utterances)
     channel = rng.choice(["studio", "headset", "phone"], utterances, p=[0.5, 0.42, 0.08])
     new_hardness = np.minimum(hardness * np.where(channel == "phone", 3, 0.7), 1) if changed else hardness
     table = {

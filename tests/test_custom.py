@@ -24,7 +24,7 @@ def error_rates(rows=3000, seed=0, scale=1.0, broken=1.0):
 
 def test_an_equal_model_passes_and_the_assumed_direction_is_said(command):
     error_rates().rename(columns={"prediction": "new", "baseline": "old"}).to_csv("wer.csv", index=False)
-    outcome = command("check", "wer.csv", "--task", "custom", "--prediction", "new", "--baseline", "old", "--no-report")
+    outcome = command("check", "wer.csv", "--task", "custom", "--prediction", "new", "--baseline", "old", "--no-mlflow")
     assert outcome.code == 0
     assert "lower is better" in outcome.out
 
@@ -38,6 +38,12 @@ def test_a_better_model_with_a_broken_group_is_blocked(direction):
     assert result.mean_loss < result.baseline_mean_loss
     assert result.verdict == "fail"
     assert result.slices[0].where == {"accent": "scots"}
+
+
+def test_few_rows_or_one_absurd_value_do_not_let_a_much_worse_model_pass():
+    assert judge(error_rates(50, scale=2.5), task="custom").verdict == "fail"
+    table = error_rates(500)
+    assert judge(table.assign(prediction=table.prediction.mask(table.id == 7, 1e4)), task="custom").verdict == "fail"
 
 
 def test_the_paired_test_is_scipys_in_the_scores_own_units():

@@ -102,7 +102,7 @@ def test_the_paired_test_is_scipys():
 
 def test_an_equal_model_passes(command):
     rankings().to_parquet("rankings.parquet")
-    assert command("check", "rankings.parquet", "--task", "ranking", "--no-report").code == 0
+    assert command("check", "rankings.parquet", "--task", "ranking", "--no-report", "--no-mlflow").code == 0
     assert list(pd.read_csv("gate-report/samples/regressed.csv"))[:3] == ["query", "ranking", "baseline_ranking"]
 
 
@@ -113,12 +113,22 @@ def test_a_better_model_with_a_broken_group_is_blocked():
     assert result.slices[0].where == {"device": "tv"}
 
 
+def test_a_broken_group_is_found_where_every_loss_is_near_its_ceiling():
+    table = rankings(4000, items=2)[lambda rows: rows["item"] == 0]
+    rng, tv = np.random.default_rng(0), table.device == "tv"
+    hits = {"prediction": rng.random(len(tv)) < np.where(tv, 0, 0.1), "baseline": rng.random(len(tv)) < 0.08}
+    lists = {name: [[int(hit)] for hit in column] for name, column in hits.items()}
+    result = judge(table[["query", "device"]].assign(target=1, **lists))
+    assert result.mean_loss < result.baseline_mean_loss
+    assert (result.verdict, result.slices[0].where) == ("fail", {"device": "tv"})
+
+
 def test_run_files_take_their_segments_from_a_table_of_queries(command):
     table = rankings(800, skill=1.5, broken=True)
     write_trec(table)
     table[["query", "device"]].drop_duplicates().to_csv("queries.csv", index=False)
     runs = ["--prediction", "prediction.run", "--baseline", "baseline.run"]
-    outcome = command("check", "queries.csv", "--qrels", "qrels", *runs, "--no-report")
+    outcome = command("check", "queries.csv", "--qrels", "qrels", *runs, "--no-report", "--no-mlflow")
     assert outcome.code == 1
     assert "device = tv" in outcome.out
 
@@ -168,6 +178,11 @@ def test_lists_need_no_id_and_may_have_one_true_item():
     assert per_query(table)["mrr"].to_list() == [0.5, 0]
 
 
+def test_spaces_around_a_list_in_a_csv_file_do_not_matter():
+    Path("lists.csv").write_text("id,target,prediction\n1, [7], [8 7]\n")
+    assert per_query("lists.csv")["mrr"].to_list() == [0.5]
+
+
 def test_tied_scores_gain_nothing_from_the_order_of_the_rows():
     table = pd.DataFrame({"query": 1, "relevance": [1, 0, 0], "prediction": 0.5})
     assert per_query(table)["mrr"].to_list() == per_query(table[::-1])["mrr"].to_list() == [pytest.approx(1 / 3)]
@@ -182,6 +197,18 @@ def test_an_unanswered_query_counts_against_the_model():
         result = judge(data, **options)
         assert (result.verdict, result.rows) == ("fail", 200)
         assert any("candidate did not answer 60 queries" in note for note in result.notes)
+
+
+def test_an_item_without_a_score_is_not_returned_and_a_note_says_so():
+    result = judge(pd.DataFrame({"query": 1, "relevance": [1, 1], "prediction": [0.5, np.nan]}), {"recall": {"min": 1}})
+    assert result.checks[0].value == 0.5
+    assert any("candidate has no score in 1 row" in note for note in result.notes)
+
+
+def test_a_baseline_that_run_files_cannot_use_is_not_passed_over():
+    write_trec(rankings(5))
+    with pytest.raises(GateError, match="`baseline` cannot be used"):
+        judge("prediction.run", qrels="qrels", baseline=np.zeros(100))
 
 
 def test_recommending_what_was_seen_is_blocked():
@@ -265,6 +292,6 @@ def test_a_table_that_cannot_be_judged_is_refused(change, policy, message):
 def test_a_bad_trec_file_is_named(command, name, text, message):
     write_trec(rankings(5))
     Path(name).write_text(text)
-    outcome = command("check", "prediction.run", "--qrels", "qrels", "--baseline-from", "baseline.run")
+    outcome = command("check", "prediction.run", "--qrels", "qrels", "--baseline-from", "baseline.run", "--no-mlflow")
     assert outcome.code == 2
     assert message in outcome.err

@@ -38,7 +38,7 @@ def custom(table: Table, loaded: Loaded, finder: Finder) -> Task:
     return Scored(
         name="custom",
         kind="custom",
-        loss="custom",
+        loss="per-object",
         models=[[name] for name in columns],
         best=best,
         higher_is_better=higher,

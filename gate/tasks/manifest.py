@@ -18,7 +18,7 @@ from gate.policy.load import Loaded
 from gate.problems import GateError, counted, listing
 from gate.request import Request
 from gate.tasks.array_files import ARRAYS, IMAGES, stack_size
-from gate.tasks.scored import column_for, own
+from gate.tasks.scored import column_for, own, refuse_all_but_files
 
 T = TypeVar("T")
 Usual = Mapping[str, Sequence[str]]
@@ -58,14 +58,15 @@ def each(read: Callable[[int], T], rows: Sequence[int], unit: str) -> Iterator[T
 
 
 def open_manifest(request: Request, loaded: Loaded, usual: Usual) -> Manifest:
-    paths = {role: os.fspath(path) for role in usual if isinstance(path := getattr(request, role, None), os.PathLike)}
     if _is_store(request.baseline_from):
-        paths["baseline"], request = os.fspath(request.baseline_from), replace(request, baseline_from=None)
-    loaded = loaded.with_columns(**paths)
+        loaded = loaded.with_columns(baseline=os.fspath(request.baseline_from))
+        request = replace(request, baseline_from=None)
+    paths = {role: getattr(request, role) for role in ("target", "prediction", "baseline")}
+    loaded = loaded.with_columns(**{role: str(path) for role, path in paths.items() if isinstance(path, Path)})
     stated = {role: name for role in usual if (name := getattr(loaded.policy.columns, role))}
     if request.data is not None and not _is_store(request.data):
-        plain: dict[str, Any] = {role: None for role in paths if hasattr(request, role)}
-        return _from_table(replace(request, **plain), loaded, usual)
+        return _from_table(request, loaded, usual)
+    refuse_all_but_files(request)
     if request.baseline_from is not None:
         raise GateError(f"Cannot read {request.baseline_from}: it is no folder of files and no .npy stack.")
     stores = stated if request.data is None else _with_data(Path(request.data), stated, usual)
@@ -74,7 +75,7 @@ def open_manifest(request: Request, loaded: Loaded, usual: Usual) -> Manifest:
     listed = {role: _members(stores[role]) for role in usual if role in stores}
     ids = list(dict.fromkeys(name for role, members in listed.items() if role != "image" for name in members))
     files = {role: _matched(ids, members, stores[role]) for role, members in listed.items()}
-    frame = pl.DataFrame({"id": ids})
+    frame = pl.DataFrame({"id": range(len(ids)) if all(map(os.path.isfile, stores.values())) else ids})
     if any("/" in name for name in ids):
         frame = frame.with_columns(folder=pl.col("id").str.extract("(.*)/"))
     return Manifest(stores["prediction"], frame, files, loaded)

@@ -11,7 +11,7 @@ from gate.tasks.masks import Reading
 from gate.tasks.scored import Row, own
 
 _SIDE, _GAP, _LINE = 256, 6, 20
-_GREYS = 12
+_GREYS = 20
 _TINTS = {  # colours that people with any common colour blindness tell apart
     "right": (0, 158, 115),
     "missed": (30, 120, 255),

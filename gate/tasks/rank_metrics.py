@@ -46,11 +46,15 @@ class Scorer:
         told = pl.col("last") | (pl.col("rank") <= depth) | (pl.col("relevance") > 0)
         return _ranked(run).filter(told).drop("score")
 
-    def values(self, queries: int, truth: pl.DataFrame, runs: Sequence[pl.DataFrame]) -> pl.DataFrame:
-        """A row for each query, from condensed runs."""
+    def values(
+        self, queries: int, truth: pl.DataFrame, runs: Sequence[pl.DataFrame], *, every_item: bool = False
+    ) -> pl.DataFrame:
+        """A row for each query, from condensed runs. `every_item`: the truth lists all that the models could score."""
+        offered = np.bincount(truth["query"], minlength=queries) * every_item
         truth = truth.select("query", "relevance", score="relevance").filter(pl.col("relevance") > 0)
         ideal = _Hits.of(_ranked(truth), queries, self.options)
         columns: dict[str, Array | pl.Series] = {own("relevant"): ideal.total(ideal.relevant).astype(np.int64)}
+        columns[own("offered")] = offered
         for model, run in enumerate(runs):
             hits, last = _Hits.of(run, queries, self.options), run.filter("last")
             for metric in self.metrics:

@@ -63,9 +63,9 @@ class Reducer:
             if self.shape == "scores":
                 frame, query = self._exploded(frame, query)
             truth, runs = self._from_rows(frame, ids, query)
-        return query_table(
-            ids, features, self.scorer.values(len(ids), truth, list(map(self.scorer.condensed, runs))), derived
-        )
+        runs = list(map(self.scorer.condensed, runs))
+        values = self.scorer.values(len(ids), truth, runs, every_item=self.shape != "items")
+        return query_table(ids, features, values, derived)
 
     def no_target(self, frame: pl.DataFrame) -> Array:
         column = frame[self.target]
@@ -190,7 +190,7 @@ def as_lists(column: pl.Series) -> pl.Series:
     """A single value is a list of one. A CSV file holds lists as Python, NumPy or JSON print them."""
     if isinstance(column.dtype, pl.List | pl.Array):
         return column.cast(pl.List(column.dtype.inner))
-    text = texts(column)
+    text = texts(column).str.strip_chars()
     items = text.str.extract_all(r""""[^"]*"|'[^']*'|[^\s,\[\]]+""").list.eval(pl.element().str.strip_chars("\"'"))
     either = pl.when(text.str.starts_with("[")).then(items).otherwise(pl.concat_list(text))
     return pl.select(either.alias(column.name)).to_series()

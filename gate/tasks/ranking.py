@@ -3,19 +3,18 @@
 import operator
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from gate.data.names import Finder, folded
 from gate.data.table import ROW, LocalTable, Table
 from gate.data.values import TEXT, is_plain
 from gate.inputs import open_inputs
-from gate.objects import Array
 from gate.policy.load import Loaded, default_checks
 from gate.policy.model import Policy, all_rules
 from gate.problems import GateError, counted
@@ -24,7 +23,7 @@ from gate.tasks.base import Prepared
 from gate.tasks.rank_files import USUAL, from_runs, with_baseline_file, with_qrels
 from gate.tasks.rank_metrics import Metric, Scorer, queries_counted
 from gate.tasks.rank_tables import Reducer
-from gate.tasks.scored import Scored, column_for, own, prepared, side_by_side
+from gate.tasks.scored import Scored, column_for, own, prepared, refuse_all_but_files, side_by_side
 from gate.tasks.trec import is_trec
 
 _METRICS = ("ndcg", "map", "mrr", "precision", "recall", "seen")
@@ -35,6 +34,7 @@ def ranking(request: Request, loaded: Loaded) -> Prepared:
     run = _file(request.prediction) or _file(columns.prediction)
     if request.qrels is None or not (run or is_trec(request.data)):
         return _from_table(request, loaded)
+    refuse_all_but_files(request)
     baseline = request.baseline_from or _file(request.baseline) or columns.baseline
     sources = [run or request.data, *filter(None, [baseline])]
     asked = _asked(loaded.policy, seen=False)
@@ -138,7 +138,7 @@ def _reducer(table: Table, loaded: Loaded, finder: Finder, *, own_baseline: bool
 def _holds_lists(table: Table, name: str | None) -> bool:
     if name is None or table.schema[name] not in TEXT:
         return name is not None and table.schema[name] in (pl.List, pl.Array)
-    return bool(table.fold([name], lambda rows: rows[name].cast(pl.String).str.starts_with("[").any(), operator.or_))
+    return bool(table.fold([name], lambda rows: rows[name].cast(pl.String).str.contains(r"^\s*\[").any(), operator.or_))
 
 
 def _are_ranks(models: Sequence[str]) -> bool:
@@ -178,21 +178,26 @@ def _prepared(table: Table, models: int, asked: dict[Metric, Metric], loaded: Lo
 
 
 def _gaps(table: Table, models: int) -> list[str]:
-    """Notes on the queries that score 0 for want of an answer, or of anything to find."""
-    names = [own("relevant"), *side_by_side(["returned"], models), *side_by_side(["ndcg"], models)]
-
-    def zeros(batch: pl.DataFrame) -> Array:
-        return np.array([len(batch), *((batch[name] == 0).sum() for name in names)])
-
-    queries, barren, *counts = map(int, table.fold(names, zeros, operator.add))
-    if queries and min(counts[models:]) == queries:
+    """Notes on what scores 0 for want of an answer, or of anything to find."""
+    counts = {"queries": pl.len(), "barren": (pl.col(own("relevant")) == 0).sum()}
+    for model in range(models):
+        returned = pl.col(own("returned", model))
+        counts[f"unanswered {model}"] = (returned == 0).sum()
+        counts[f"unscored {model}"] = (pl.col(own("offered")) - returned).filter(returned > 0).clip(0).sum()
+        counts[f"found {model}"] = (pl.col(own("ndcg", model)) > 0).sum()
+    names = [own("relevant"), own("offered"), *side_by_side(["returned", "ndcg"], models)]
+    totals = table.fold(names, lambda rows: Counter(rows.select(**counts).row(0, named=True)), operator.add)
+    if totals["queries"] and not totals["found 0"] and not totals["found 1"]:
         raise GateError(
             f"{table.name}: no ranking holds a single relevant item, so there is nothing to judge. "
             "See that the relevances are there, and that they name the items as the rankings do."
         )
-    notes = [
-        f"The {role} did not answer {queries_counted(count)}, and scores 0 there."
-        for role, count in zip(("candidate", "baseline"), counts[:models], strict=False)
-        if count
-    ]
-    return notes + [f"Nothing is relevant for {queries_counted(barren)}, so every model scores 0 there."] * bool(barren)
+    notes = []
+    for model, role in enumerate(("candidate", "baseline")):
+        if count := totals[f"unanswered {model}"]:
+            notes.append(f"The {role} did not answer {queries_counted(count)}, and scores 0 there.")
+        if count := totals[f"unscored {model}"]:
+            notes.append(f"The {role} has no score in {counted(count, 'row')}. Such an item counts as not returned.")
+    if count := totals["barren"]:
+        notes.append(f"Nothing is relevant for {queries_counted(count)}, so every model scores 0 there.")
+    return notes

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gate.data.given import arrays_in
 from gate.data.names import Finder, folded
 from gate.data.table import LocalTable, Table
 from gate.data.values import numbers
@@ -122,6 +123,13 @@ def refuse_loss(loaded: Loaded, task: str) -> None:
     for key in ("loss", "predicts"):
         if getattr(loaded.policy, key) is not None:
             raise GateError(f"{loaded.at(key)}'{key}' does not apply to the task {task}, which has a loss of its own.")
+
+
+def refuse_all_but_files(request: Request) -> None:
+    """What only a table can take must not be passed over, or a baseline would be lost in silence."""
+    given = [name for name in ("model", "baseline_model", "derive") if getattr(request, name) is not None]
+    if given := [*given, *arrays_in(request)]:
+        raise GateError(f"`{given[0]}` cannot be used with these inputs. Save each model's output, and give the paths.")
 
 
 def prepared(table: Table, task: Scored, loaded: Loaded, key: str, file: str, values: Sequence[str]) -> Prepared:
