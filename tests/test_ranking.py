@@ -229,6 +229,16 @@ def test_a_worse_model_is_blocked_on_few_queries_and_without_a_baseline():
     assert judge(rankings(50, items=80, skill=-20).drop(columns="baseline")).verdict == "fail"
 
 
+def test_segments_weights_and_groups_are_of_queries():
+    table = rankings(120).assign(visits=lambda t: 1 + t["query"] % 4, shop=lambda t: t["query"] // 10)
+    values, queries = per_query(table)["ndcg"], table.groupby("query").first()
+    columns = {"weight": "visits", "group": "shop", "features": []}
+    whole, tv = judge(table, ANY, columns=columns, segments=[{"where": {"device": "tv"}}]).checks
+    assert whole.value == pytest.approx(np.average(values, weights=queries.visits))
+    assert tv.value == pytest.approx(np.average(values, weights=queries.visits * (queries.device == "tv")))
+    assert whole.interval != judge(table, ANY, columns={"weight": "visits"}).checks[0].interval
+
+
 class Cluster(Table):
     """Hands out its groups in parts, through pickle, and refuses to bring its rows to one place."""
 
@@ -253,6 +263,8 @@ class Cluster(Table):
 def test_queries_may_be_reduced_in_any_parts(shape):
     frame = pl.from_pandas(shape(rankings(60)))
     assert judge(Cluster(frame)).checks == judge(frame).checks
+    with pytest.raises(GateError, match="needs one table"):
+        judge(Cluster(frame), baseline_from=frame)
 
 
 @pytest.mark.parametrize(

@@ -194,6 +194,15 @@ def test_a_manifest_names_files_relative_to_itself_and_adds_features(command):
         assert "camera" in pd.read_csv("gate-report/samples/worst.csv")
 
 
+def test_segments_may_use_derived_features():
+    masks = write_discs(12)
+    small = masks["truth"].sum(axis=(1, 2)) < 220
+    segment = {"where": {"object_size": {"below": 220}}, "checks": {"dice": {"average": "pooled", "min": 0}}}
+    policy = {"task": "segmentation", "checks": {}, "segments": [segment]}
+    (found,) = gate.check(target="truth", prediction="new", policy=policy, mlflow=False, out=None).checks
+    assert found.value == pytest.approx(f1_score(masks["truth"][small].ravel(), masks["new"][small].ravel()))
+
+
 def test_without_a_baseline_a_model_that_finds_nothing_is_blocked():
     for index in range(10):
         save(f"truth/{index}.png", disc(20, 20, 5 * (index == 0))), save(f"new/{index}.png", disc(0, 0, 0))

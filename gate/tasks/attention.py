@@ -56,7 +56,7 @@ def attention(request: Request, loaded: Loaded) -> Prepared:
         loss="guided-attention",
         models=[[own("guided_loss", model)] for model in range(models)],
         arrays=own_columns(METRICS[1:], models),
-        display=[*manifest.paths, *side_by_side([*METRICS[1:], "output_steps"], models)],
+        display=[*side_by_side([*METRICS[1:], "output_steps"], models), *manifest.paths],
         label=manifest.frame.columns[0],
         draw=partial(_picture, options),
         notes=[_PADDED]

@@ -65,6 +65,8 @@ def _computed(asked: dict[Metric, Metric]) -> list[Metric]:
 def _from_table(request: Request, loaded: Loaded) -> Prepared:
     table, loaded, finder = open_inputs(replace(request, baseline_from=None), loaded)
     notes: list[str] = []
+    if not isinstance(table, LocalTable) and (request.qrels is not None or request.baseline_from is not None):
+        raise GateError("On Spark, a ranking needs one table. Join the relevance and both models' scores there.")
     if request.qrels is not None:
         query, item = (column_for(role, USUAL[role], loaded, finder, needed=f"the {role}s") for role in ("id", "item"))
         finder.done()
@@ -112,7 +114,8 @@ def _reducer(table: Table, loaded: Loaded, finder: Finder, *, own_baseline: bool
         raise GateError(f"'{target}' is named as the target and as a prediction, so there is no error to judge.")
     lists, dtype = _holds_lists(table, models[0]), table.schema[models[0]]
     scores = lists and (getattr(dtype, "inner", dtype).is_float() or _holds_lists(table, item))
-    query = find("id", "" if lists and own_baseline else "the query or user") or ROW
+    may_number = lists and own_baseline and isinstance(table, LocalTable)
+    query = find("id", "" if may_number else "the query or user") or ROW
     seen = find("seen", "", *(["history"] if lists and not scores else []))
     constant = [finder.find(name) for name in (policy.columns.group, policy.columns.weight) if name]
     finder.done()

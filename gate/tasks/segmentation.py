@@ -70,7 +70,7 @@ def segmentation(request: Request, loaded: Loaded) -> Prepared:
         higher_is_better=True,
         classes=names,
         arrays=own_columns(["hits", "sizes", "boundary_error"], models),
-        display=[*manifest.paths, *side_by_side(_METRICS, models)],
+        display=[*side_by_side(_METRICS, models), *manifest.paths],
         label=manifest.frame.columns[0],
         draw=partial(overlay, reading),
         notes=[_described(reading, names), *notes],
