@@ -30,13 +30,15 @@ def test_a_sound_model_gets_no_advice(table):
     assert steps(table) == ""
 
 
-def test_a_long_tail_suggests_transforming_the_target():
-    advice = steps(with_errors(RNG.lognormal(0, 1, ROWS) - 1.65))
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_a_long_tail_suggests_transforming_the_target(decimals):
+    advice = steps(with_errors(np.round(RNG.lognormal(2, 1, ROWS) - 12, decimals)))
     assert ("transforming the target" in advice, "mode" in advice.split()) == (True, False)
 
 
-def test_two_modes_suggest_a_missing_feature():
-    advice = steps(with_errors(RNG.normal(size=ROWS) + RNG.choice([-3, 3], ROWS)))
+@pytest.mark.parametrize("decimals", [0, 9])
+def test_two_modes_suggest_a_missing_feature(decimals):
+    advice = steps(with_errors(np.round(RNG.normal(size=ROWS) + RNG.choice([-3, 3], ROWS), decimals)))
     assert ("missing feature" in advice, "transforming" in advice) == (True, False)
 
 

@@ -4,7 +4,7 @@ Its parts are imported late, since checks use some of them, and a run without a 
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -12,6 +12,9 @@ from gate.checks.base import UndefinedError
 from gate.measuring import Measured
 from gate.report.samples import to_csv
 from gate.result import Result
+
+if TYPE_CHECKING:
+    from gate.explain.adversarial import Pattern
 
 ALIKE_FILE = "shift/like-evaluation.csv"
 _FIELDS = {"worst": "error_model", "regressed": "regression_model"}
@@ -60,13 +63,13 @@ def _attachments(measured: Measured, check: str) -> list[tuple[Any, Any]]:
     return [(case.bound.rule, case.measurement.attachment) for case in cases if case.measurement]
 
 
-def _ruled_patterns(measured: Measured) -> dict[str, Any]:
+def _ruled_patterns(measured: Measured) -> dict[str, "Pattern"]:
     """By `worst`, `regressed` and `shift`, from the first rule of each."""
     found = [(rule.of, pattern) for rule, pattern in _attachments(measured, "error_model")]
     return dict(reversed(found + [("shift", shift.pattern) for _, shift in _attachments(measured, "shift")]))
 
 
-def _patterns(measured: Measured) -> tuple[dict[str, Any], dict[str, str]]:
+def _patterns(measured: Measured) -> tuple[dict[str, "Pattern"], dict[str, str]]:
     """Fits the error models that no rule did, and says why where one cannot be fitted."""
     from gate.checks.error_model import TOP
     from gate.explain.adversarial import fit
@@ -83,7 +86,7 @@ def _patterns(measured: Measured) -> tuple[dict[str, Any], dict[str, str]]:
     return patterns, obstacles
 
 
-def _with_models(result: Result, patterns: Mapping[str, Any]) -> Result:
+def _with_models(result: Result, patterns: Mapping[str, "Pattern"]) -> Result:
     return result.model_copy(
         update={field: patterns[key].record() for key, field in _FIELDS.items() if key in patterns}
     )

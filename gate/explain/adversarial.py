@@ -22,7 +22,7 @@ from gate.scan.moments import moments_of
 from gate.slices.features import Feature
 
 PATTERN_AUC = 0.6
-_ROWS, _CELLS, _FEWEST_ROWS = 12_000, 2_500_000, 3_000
+_ROWS, _CELLS, _FEWEST_ROWS = 12_000, 4_000_000, 3_000
 _FEWEST_OF_A_KIND = 5
 _SHAP_ROWS = 500  # of each kind
 _FEW_CATEGORIES = 12

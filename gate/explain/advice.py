@@ -10,7 +10,7 @@ from gate.checks.curve_metrics import roc_auc
 from gate.checks.unimodality import dip, dip_test
 from gate.explain.adversarial import Pattern
 from gate.explain.view import View
-from gate.objects import Errors, Objects
+from gate.objects import Array, Errors, Objects
 from gate.problems import listing
 from gate.request import Request
 from gate.result import CheckResult, Result
@@ -49,7 +49,7 @@ def next_steps(result: Result, view: View, patterns: Mapping[str, Pattern], cont
     if (worst := patterns.get("worst")) and worst.is_clear:
         steps.append(
             f"The worst errors can be foreseen from {worst.leaders} (ROC-AUC {worst.auc.value:.2f}). "
-            "Give the model any of these that it lacks, or more training rows from where it fails."
+            "If the model does not use that yet, add it; otherwise add training rows from where it fails."
         )
     unsure = list(dict.fromkeys(check.check for check in result.checks if check.status == "inconclusive"))
     if unsure and result.passed:
@@ -89,10 +89,9 @@ def _of_rule(check: CheckResult, patterns: Mapping[str, Pattern]) -> Iterator[st
 
 def _shape(objects: Objects) -> Iterator[str]:
     error = objects.candidate["error"]
-    few = error[:_SHAPE_ROWS]
-    on_a_lattice = len(np.unique(few)) < len(few) / 2  # whole residuals have a mode at every point
-    if len(error) < _FEWEST_ROWS or on_a_lattice:
+    if len(error) < _FEWEST_ROWS:
         return
+    few = _dithered(error[:_SHAPE_ROWS])
     if (depth := dip(few)) > _LEAST_DIP and dip_test(depth, len(few)).p_value < _LEVEL:
         yield (
             f"The residuals have more than one mode (dip {depth:.3f}). "
@@ -105,6 +104,15 @@ def _shape(objects: Objects) -> Iterator[str]:
             f"The residuals have a long tail: 1 in 100 is over {extreme / typical:.0f} times the typical one, where "
             "normal residuals reach 4. Try transforming the target (log or Box-Cox), or a robust loss."
         )
+
+
+def _dithered(values: Array) -> Array:
+    """Spread over the step between neighbours, or whole-number residuals would have a mode at every value."""
+    steps = np.diff(np.sort(values))
+    steps = steps[steps > np.ptp(values) * 1e-9]
+    step = np.median(steps) if len(steps) else 0.0
+    dithered: Array = values + step * np.random.default_rng(0).random(len(values))
+    return dithered
 
 
 @np.errstate(all="ignore")  # a single group has no variance

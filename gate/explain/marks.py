@@ -13,7 +13,7 @@ Ink = Literal["candidate", "baseline", "trend", "guide", "worse", "better"]
 INKS: tuple[Ink, Ink] = ("candidate", "baseline")
 
 _GRID = (56, 44)
-_SHADES = ((1, 0.3), (3, 0.5), (10, 0.75), (30, 1.0))
+_SHADES = ((1, 0.45), (3, 0.6), (10, 0.8), (30, 1.0))
 _TREND_BINS, _TREND_ROWS = 16, 15
 
 

@@ -102,7 +102,8 @@ def _arranged(checks: Sequence[CheckResult]) -> tuple[list[CheckResult], list[Ch
 def _interval(check: CheckResult) -> tuple[float, float] | None:
     """A limit on the change is judged by the paired interval, which is often much narrower than the value's own."""
     if check.change_interval and check.baseline_value is not None and {"max_increase", "max_decrease"} & {*check.limit}:
-        return check.baseline_value + check.change_interval[0], check.baseline_value + check.change_interval[1]
+        low, high = (check.baseline_value + end for end in check.change_interval)
+        return low if check.higher_is_better else max(low, min(check.value or 0.0, 0.0)), high
     return check.interval
 
 
@@ -151,10 +152,11 @@ def _pin(piece: SliceResult) -> str:
 
 
 def _table(sample: pl.DataFrame, leaders: Sequence[str]) -> dict[str, Any]:
-    """The features that drive the errors come right after the errors themselves."""
+    """The features that drive the errors come right after the errors themselves, and long text comes last."""
     errors = max(sample.columns.index(name) for name in ("loss", "loss_change") if name in sample) + 1
     names = list(dict.fromkeys([*sample.columns[:errors], *(n for n in leaders if n in sample), *sample.columns]))
     shown = [sample[name][:_ROWS] for name in names[:_COLUMNS]]
+    shown[1:] = sorted(shown[1:], key=lambda column: max(map(len, _cells(column))) > _CELL_LENGTH / 2)
     return {
         "columns": [(column.name, column.dtype.is_numeric(), column.name in leaders) for column in shown],
         "rows": list(zip(*map(_cells, shown), strict=True)),
