@@ -1,4 +1,4 @@
-"""Gates a healthy model and a faulty one, and logs both to MLflow. Exits 0 if the first passes and the second is blocked."""
+"""Gates a healthy model and a faulty one, and logs both to MLflow. Exits 0 if only the faulty one is blocked."""
 
 import os
 import subprocess

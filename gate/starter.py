@@ -99,7 +99,8 @@ def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Itera
     """The built-in default with its comments. Rules that this table cannot serve are commented out."""
     task, text = prepared.task, default_text(prepared.task.kind)
     default: Loaded = validate(parse(text.encode(), "built-in default"))
-    on, off = set(), set()
+    on: set[int | None] = set()
+    off: set[int | None] = set()
     for name, index, rule in rules_of(default.policy.checks):
         check = find(name, task.kind)
         works = check and name not in task.lacking and (len(task.models) == 2 or noise or not check.compares(rule))
@@ -120,7 +121,7 @@ def _segments(prepared: Prepared, layout: Layout) -> Iterator[str]:
         lambda left, right: {name: max(left[name], right[name]) for name in names},
     )
     few = [name for name in names if 1 < counts[name] <= _FEW_VALUES][:3]
-    yield "# The slices check finds damaged groups by itself. Declare a segment to give it limits and a sample of its own:"
+    yield "# The slices check finds damaged groups by itself. A declared segment gets limits and a sample of its own:"
     yield "# segments:"
     for name in few or ["region"]:
         yield f"#   - by: [{_quoted(name)}]"

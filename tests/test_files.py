@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import subprocess
 import sys
@@ -70,6 +71,9 @@ FORMS = {
     "empty rows.csv": lambda t: csv(t).replace(b"\n5,", b"\n\n,,,,,,,,\n5,") + b"\n\n,,,,,,,,\n",
     "title.csv": lambda t: b"Predictions, June\n\n" + csv(t),
     "padded title.csv": lambda t: b"Predictions,,,,,,,,\nMade:,today,,,,,,,\n,,,,,,,,\n" + csv(t),
+    "spaced.csv": lambda t: csv(t, sep="|").replace(b"|", b"| ").replace(b"\n7|", b"\n  \n7|").replace(b'| "', b'|"'),
+    "brackets.csv": lambda t: csv(t.assign(noise=t.noise.map(lambda x: f"({-x})" if x < 0 else x))),
+    "python.jsonl": lambda t: "\n".join(json.dumps(row, default=str) for row in t.to_dict("records")).encode(),
     "sep line.csv": lambda t: b"sep=;\n" + csv(t, sep=";"),
     "shuffled.csv": lambda t: csv(t.sample(frac=1, random_state=0)[t.columns[::-1]]),
     "t.csv.gz": lambda t: gzip.compress(csv(t)),
@@ -167,6 +171,7 @@ def test_ids_stay_the_text_that_was_written(named):
         ("t.csv", b'target,prediction\n"1,234","2,345"\n"3,456","4,567"\n', "could be a decimal one"),
         ("t.csv", b"target,prediction\n1.5,2.5\n$3.5,4.5\n2.5,1\n7.5,1\n", "'target' is not a number in 1 row: row 2"),
         ("t.csv", b"target,prediction\n1.5,2.5\ntarget,prediction\n2.5,1\n7.5,1\n", "is not a number in 1 row"),
+        ("t.csv", b"id,target,prediction\n1,1.5,2\n2,2.5,1\nTotal,4,3\n", "marked 'Total'"),
         ("t.csv", b"a,b\n1.5,2.5\n", "Which column is the target?"),
         ("t.csv", b"," * limits.COLUMNS * 2 + b"a\n", "limit of 20,000"),
         ("t.csv", bytes(range(256)) * 9, "is not text"),

@@ -107,8 +107,13 @@ def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.D
 
 def _json(text: str) -> pl.DataFrame:
     """JSON has no dates, so its text may hold them; but text that looks like a number was quoted on purpose."""
-    read = pl.read_json if text.startswith("[") else pl.read_ndjson
-    frame = read(io.BytesIO(text.encode()), infer_schema_length=None)
+    from pyarrow import json
+
+    source = io.BytesIO(text.encode())
+    if text.startswith("["):
+        frame = pl.read_json(source, infer_schema_length=None)
+    else:  # Arrow's reader takes the NaN that Python's json module writes, and names the row of a fault
+        frame = pl.DataFrame(json.read_json(source, json.ReadOptions(block_size=2**24)))
     return frame.with_columns(c for c in typed(frame.select(pl.col(pl.String)), "") if c.dtype.is_temporal())
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, reduce
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -65,7 +66,8 @@ class _Column:
 
     def _among(self, values: list[Any]) -> Array:
         if self.is_text:
-            wanted = [str(value) for value in values]
+            forms = [(text, normalize("NFC", text), normalize("NFD", text)) for text in map(str, values)]
+            wanted = list({form for spellings in forms for form in spellings})  # ü is one character or two
             found = self.series == wanted[0] if len(wanted) == 1 else self.series.cast(pl.String).is_in(wanted)
         elif self.series.dtype.is_integer() and all(str(value).isdecimal() for value in values):
             found = self.series.cast(pl.String).is_in([str(int(value)) for value in values])  # ids beyond 2^53

@@ -1,6 +1,7 @@
 """CSV and Excel: a grid of text cells, with a header somewhere near the top."""
 
 import io
+import re
 import tempfile
 from collections.abc import Collection
 from contextlib import suppress
@@ -14,6 +15,7 @@ from gate.data.names import usable
 from gate.problems import GateError, counted, listing, suggestion
 
 _TITLE_ROWS = 30
+_TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg):?"
 _LINE_BYTES = 2**24
 _CSV = f"header=false, all_varchar=true, quote='\"', comment='', max_line_size={_LINE_BYTES}"
 
@@ -24,14 +26,14 @@ def decoded(content: bytes, name: str) -> str:
     best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False).best()
     if best is None:
         raise GateError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as Parquet.")
-    return str(best)
+    return str(best).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def csv_cells(content: bytes, name: str) -> pl.DataFrame:
     """DuckDB finds the separator, the quoting and a title. Every cell stays text, and no row may be rejected."""
     import duckdb
 
-    text = decoded(content, name).replace("\r\n", "\n").replace("\r", "\n")
+    text = re.sub(r"\n +(?=\n|$)", "\n", decoded(content, name))
     if not text or text.isspace():
         raise GateError(f"{name} is empty.")
     if max(map(text[:_LINE_BYTES].partition("\n")[0].count, ",;\t|")) > limits.COLUMNS:
@@ -49,10 +51,11 @@ def csv_cells(content: bytes, name: str) -> pl.DataFrame:
         with suppress(duckdb.Error):
             db.sql(f"FROM read_csv(?, {_CSV}, store_rejects=true)", params=[str(path)]).to_arrow_table()
             lines = [line for (line,) in db.execute("SELECT DISTINCT line FROM reject_errors ORDER BY 1").fetchall()]
+    where = f" (line {listing(lines, 5)})" if lines else ""
     raise GateError(
-        f"{name}: its rows do not all have the same two or more fields{f' (line {listing(lines, 5)})' if lines else ''}. "
-        "Separate them with commas, semicolons, tabs or bars; quote cells that hold the separator, and close each quote; "
-        "remove notes from below the header; and see that the file is whole."
+        f"{name}: its rows do not all have the same two or more fields{where}. "
+        "Separate them with commas, semicolons, tabs or bars; quote cells that hold the separator, "
+        "and close each quote; remove notes from below the header; and see that the file is whole."
     )
 
 
@@ -63,7 +66,7 @@ def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
     if sheet is not None and sheet not in book.sheet_names:
         raise GateError(f"{name} has no sheet '{sheet}'. {suggestion(sheet, book.sheet_names)}")
     sheets = {title: book.get_sheet_by_name(title) for title in ([sheet] if sheet else book.sheet_names)}
-    filled = [title for title, found in sheets.items() if found.height]
+    filled = [title for title, found in sheets.items() if min(found.height, found.width) > 1]  # not a sheet of notes
     if len(filled) != 1:
         advice = f" Name one of {listing(filled)}, as in {name}#{filled[0]}." if filled else ""
         raise GateError(f"{name} has {counted(len(filled), 'sheet')} with data.{advice}")
@@ -78,9 +81,9 @@ def _cell_text(cell: object) -> str | None:
 
 def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl.DataFrame:
     """Names the columns by the first row that is nearly full. Rows above it are a title; empty rows are dropped."""
-    cells = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+    cells = cells.select(pl.all().str.strip_chars()).filter(pl.any_horizontal(pl.all() != ""))
     top = [[cell or "" for cell in row] for row in cells.head(_TITLE_ROWS).rows()]
-    filled = [sum(bool(cell.strip()) for cell in row) for row in top]
+    filled = [sum(bool(cell) for cell in row) for row in top]
     width = max(filled, default=0)
     if width < 2:
         raise GateError(f"{name} has fewer than two columns. Separate them with commas, semicolons, tabs or bars.")
@@ -88,5 +91,10 @@ def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl
     header = top[start]
     if sum(pl.Series(header).str.contains(r"^\s*-?\d+[.,]\d+\s*$")) > 1:
         raise GateError(f"{name} starts with numbers, not with a header. Add a first row that names the columns.")
+    if len(cells) == start + 1:
+        raise GateError(f"{name} has a header, but no rows.")
+    for column in cells:
+        if re.fullmatch(_TOTAL, column[-1] or "") and (column == column[-1]).sum() == 1:
+            raise GateError(f"{name} ends with a row marked '{column[-1]}', which would be judged as data. Remove it.")
     kept = set(usable(header, name, exclude))
     return pl.DataFrame([c[start + 1 :].alias(title) for c, title in zip(cells, header, strict=True) if title in kept])

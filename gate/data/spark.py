@@ -29,7 +29,7 @@ _UNTYPED = re.compile(r"(?i)\.(csv|tsv|tab|txt|jsonl?|ndjson|xls[xm]?|ods|arrows
 
 
 def spark_frame(data: Any) -> Any:
-    """A path or a table's name as a DataFrame. Formats such as CSV stay with the driver, whose reader keeps their text."""
+    """A path or a table's name as a DataFrame. Formats such as CSV are left to the driver's own reader."""
     try:
         from pyspark.sql import SparkSession
     except ImportError:
@@ -42,6 +42,8 @@ def spark_frame(data: Any) -> Any:
         spark = SparkSession.builder.appName("residual-gate").getOrCreate()
         if re.fullmatch(r"[\w.`]+", name) and not Path(name).exists() and not name.endswith((".parquet", ".orc")):
             return spark.table(name)
+        if "://" not in name and any(Path(name).parent.glob(Path(name).name)):
+            name = str(Path(name).absolute())  # Spark's own working folder may be another
         if Path(name, "_delta_log").exists():
             return spark.read.format("delta").load(name)
         return spark.read.orc(name) if name.endswith(".orc") else spark.read.parquet(name)

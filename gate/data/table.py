@@ -57,7 +57,8 @@ class Table(ABC):
         """With the other table's columns, renamed by `names`, matched one to one by key or else by position."""
 
     def collect(self, columns: Sequence[str]) -> pl.DataFrame:
-        return pl.concat(self.fold(columns, lambda batch: [batch.select(columns)], operator.iadd))
+        pieces: list[pl.DataFrame] = self.fold(columns, lambda batch: [batch.select(columns)], operator.iadd)
+        return pl.concat(pieces)
 
 
 @dataclass

@@ -8,6 +8,7 @@ from gate.data.names import folded
 from gate.problems import GateError, shorten
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
+_NEGATIVE = r"^(?:\x{2212}(\d[\d.,]*)|\((\d[\d.,]*)\)|(\d[\d.,]*)-)$"
 _PEEK = 200
 _VERSIONS = 500
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
@@ -60,6 +61,8 @@ def _whole_numbers(column: pl.Series) -> pl.Series:
 def _present(column: pl.Series) -> pl.Series:
     """Without outer spaces, and with the words for "missing" as nulls."""
     cells = column.str.strip_chars()
+    if cells[: 10 * _PEEK].str.contains(_NEGATIVE).any():  # as accounts and typesetters write them
+        cells = cells.str.replace(_NEGATIVE, "-$1$2$3")
     short = cells.str.len_bytes() <= 4
     missing = short.clone().scatter(short.arg_true(), cells.filter(short).str.to_lowercase().is_in(_MISSING))
     return cells.set(missing.fill_null(False), None) if missing.any() else cells

@@ -46,7 +46,8 @@ def _slice(weighed: Weighed, found: Measurement, limits: list[str]) -> str:
     where, rows, new, old = (found.details[key] for key in ("where", "rows", "loss", "baseline_loss"))
     absolute = isinstance(weighed.case.bound.rule.max_increase, float) or old == 0
     amount = f"by {figure(new - old)}" if absolute else percent(new / old - 1)
-    return f"Loss rose {amount}{limit} {'where ' + describe(where) if where else 'across the table'}: {counted(rows, 'row')}"
+    place = f"where {describe(where)}" if where else "across the table"
+    return f"Loss rose {amount}{limit} {place}: {counted(rows, 'row')}"
 
 
 def _shown(weighed: Weighed, value: float) -> str:

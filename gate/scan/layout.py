@@ -69,7 +69,7 @@ class Layout:
         """A hash of each object that no model changes: of its target and its id, or else its features."""
         found = np.zeros(len(batch), np.uint64)
         if "target" in objects.shared:
-            found = _mixed((objects.shared["target"] + 0.0).astype(float).view(np.uint64))
+            found = _mixed(_bits(objects.shared["target"]))
         for name in [self.id] if self.id else sorted(self.features, key=lambda name: name.strip().casefold()):
             found = _mixed(found) + hashes(batch[name], as_text=name == self.id)
         return _mixed(found)
@@ -79,7 +79,7 @@ def keys(identity: Array, objects: Objects) -> Array:
     """A hash that tells all objects apart, and so stands in for a random number that ignores row order."""
     found = identity
     for model in objects.models:
-        found = _mixed(found + model["residual"].astype(np.float32).view(np.uint32))
+        found = _mixed(found + _bits(model["residual"]))
     ordered = np.sort(found)
     if (ordered[1:] == ordered[:-1]).any():  # copies of a row are numbered, or a sample would take all or none
         order = np.argsort(found)
@@ -93,10 +93,18 @@ def chosen(key: Array, rate: float | Array) -> Array:
     return picked
 
 
+def _bits(values: Array) -> Array:
+    bits: Array = np.add(values, 0.0, dtype=float).view(np.uint64)  # adding zero turns -0 into 0
+    return bits
+
+
 def _mixed(values: Array) -> Array:
     """Two rounds of multiply and shift, with SplitMix64's multipliers."""
-    mixed: Array = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9) + np.uint64(1)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    mixed: Array = values ^ (values >> np.uint64(30))
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed += np.uint64(1)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
     mixed ^= mixed >> np.uint64(31)
     return mixed
 
