@@ -35,7 +35,7 @@ from ranx import Qrels, Run, evaluate
 from scipy.stats import ttest_rel
 qrels, metrics = Qrels.from_file("qrels", kind="trec"), ["ndcg@10", "map", "mrr"]
 new, old = (
-    evaluate(qrels, Run.from_file(name, kind="trec"), metrics, return_mean=False)["ndcg@10"]
+    evaluate(qrels, Run.from_file(name, kind="trec"), metrics, return_mean=False, make_comparable=True)["ndcg@10"]
     for name in ("new.run", "old.run")
 )
 ttest_rel(new, old)

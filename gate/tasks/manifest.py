@@ -61,8 +61,6 @@ def open_manifest(request: Request, loaded: Loaded, usual: Usual) -> Manifest:
     if _is_store(request.baseline_from):
         loaded = loaded.with_columns(baseline=os.fspath(request.baseline_from))
         request = replace(request, baseline_from=None)
-    paths = {role: getattr(request, role) for role in ("target", "prediction", "baseline")}
-    loaded = loaded.with_columns(**{role: str(path) for role, path in paths.items() if isinstance(path, Path)})
     stated = {role: name for role in usual if (name := getattr(loaded.policy.columns, role))}
     if request.data is not None and not _is_store(request.data):
         return _from_table(request, loaded, usual)

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import polars as pl
 
@@ -31,11 +30,11 @@ _METRICS = ("ndcg", "map", "mrr", "precision", "recall", "seen")
 
 def ranking(request: Request, loaded: Loaded) -> Prepared:
     columns = loaded.policy.columns
-    run = _file(request.prediction) or _file(columns.prediction)
+    run = columns.prediction if _is_file(columns.prediction) else None
     if request.qrels is None or not (run or is_trec(request.data)):
         return _from_table(request, loaded)
     refuse_all_but_files(request)
-    baseline = request.baseline_from or _file(request.baseline) or columns.baseline
+    baseline = request.baseline_from or columns.baseline
     sources = [run or request.data, *filter(None, [baseline])]
     asked = _asked(loaded.policy, seen=False)
     scorer = Scorer(_computed(asked), loaded.policy.ranking)
@@ -43,8 +42,8 @@ def ranking(request: Request, loaded: Loaded) -> Prepared:
     return _prepared(table, len(sources), asked, loaded, notes)
 
 
-def _file(name: Any) -> Any:
-    return name if isinstance(name, str | os.PathLike) and (os.path.exists(name) or "://" in str(name)) else None
+def _is_file(name: str | None) -> bool:
+    return name is not None and (os.path.exists(name) or "://" in name)
 
 
 def _asked(policy: Policy, *, seen: bool) -> dict[Metric, Metric]:
