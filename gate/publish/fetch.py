@@ -29,11 +29,11 @@ def fetched(request: Request, worker: Worker, scratch: Path) -> Request:
 
             with _fetching(uri):
                 found[role] = str(worker.call(download, uri, scratch / role))
-    if is_uri(request.model):
+    if _is_uri(request.model):
         found["model"], versions["candidate"] = load_model(os.fspath(request.model), worker, scratch / "model")
     if request.promote and not versions.get("candidate"):
         raise GateError(NOTHING_TO_PROMOTE)
-    if is_uri(request.baseline_model):
+    if _is_uri(request.baseline_model):
         from gate.publish import registry
 
         uri = os.fspath(request.baseline_model)
@@ -46,7 +46,7 @@ def fetched(request: Request, worker: Worker, scratch: Path) -> Request:
     return replace(request, **found, versions={role: uri for role, uri in versions.items() if uri})
 
 
-def is_uri(model: object) -> bool:
+def _is_uri(model: object) -> bool:
     return isinstance(model, str | os.PathLike)
 
 

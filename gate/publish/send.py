@@ -7,27 +7,27 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from gate.problems import GateError
-from gate.publish.fetch import NOTHING_TO_PROMOTE, fetched, is_uri
+from gate.publish.fetch import NOTHING_TO_PROMOTE, fetched
 from gate.publish.worker import Worker
 from gate.request import Request
+from gate.result import Result
+from gate.runner import run
 
-if TYPE_CHECKING:
-    from gate.result import Result
 
-
-def judge_and_publish(request: Request, announce: Callable[["Result"], None]) -> tuple["Result", list[str]]:
+def judge_and_publish(request: Request, announce: Callable[[Result], None]) -> tuple[Result, list[str]]:
     """The result, and lines on what was published. `announce` gets the verdict before anything is logged."""
     with tempfile.TemporaryDirectory(prefix="gate-") as scratch, Worker() as worker:
-        if request.mlflow or is_uri(request.model) or is_uri(request.baseline_model):
-            worker.start()
-        from gate.runner import run  # only now, so that the worker's imports overlap these
+
+        def fetch(asked: Request) -> Request:
+            if asked.mlflow:  # now that the policy is known to be sound, MLflow's imports overlap the judging
+                worker.start()
+            return fetched(asked, worker, Path(scratch))
 
         borrowed = request.out is None and request.mlflow  # publishing reads saved files
         saved = replace(request, out=Path(scratch, "out")) if borrowed else request
-        result = run(saved, lambda asked: fetched(asked, worker, Path(scratch)))
+        result = run(saved, fetch)
         announce(result)
         lines: list[str] = []
         if request.mlflow:
@@ -35,10 +35,8 @@ def judge_and_publish(request: Request, announce: Callable[["Result"], None]) ->
     return result.model_copy(update={"out": None, "files": [], "samples": {}}) if borrowed else result, lines
 
 
-def publish_saved(request: Request) -> tuple["Result", list[str]]:
+def publish_saved(request: Request) -> tuple[Result, list[str]]:
     """Publishes what an earlier run left in `request.out`."""
-    from gate.result import Result
-
     result = Result.load(os.fspath(request.out or ""))
     if request.promote and "candidate" not in result.models:
         raise GateError(NOTHING_TO_PROMOTE)
@@ -46,7 +44,7 @@ def publish_saved(request: Request) -> tuple["Result", list[str]]:
         return _publish(result, request, worker)
 
 
-def _publish(result: "Result", request: Request, worker: Worker) -> tuple["Result", list[str]]:
+def _publish(result: Result, request: Request, worker: Worker) -> tuple[Result, list[str]]:
     """Never raises, since a verdict stands whatever happens to its publishing."""
     from gate.publish.upload import upload
 
