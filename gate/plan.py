@@ -1,5 +1,6 @@
 """Fits the policy to the table: which rules run, on which rows, and what each column is for."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -67,6 +68,7 @@ def make_plan(prepared: Prepared, request: Request) -> Plan:
         raise GateError("No rule applies without a baseline, so nothing would be judged. Give one, or set a limit.")
     default = f"built-in default for {task.kind}"
     source = default if loaded.document is None else loaded.document.name + (f" with the {default}" if built_in else "")
+    source = re.sub("^policy(?= with|$)", "given in code", source)
     resolved = policy.model_copy(update={"task": task.name, "checks": checks})
     return Plan(layout, scopes, waivers, resolved, source)
 

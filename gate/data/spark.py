@@ -81,10 +81,14 @@ class SparkTable(Table):
                 yield from _packed(_unpacked(batches), merge)
 
         with _translated(self.name):
-            summaries = self.frame.select(*map(_quoted, schema)).mapInArrow(leaves, _PIECES)
+            summaries = self._numbered(schema).mapInArrow(leaves, _PIECES)
             merged = summaries.repartition("owner").sortWithinPartitions("owner", "place").mapInArrow(branches, _PIECES)
             pieces = merged.toArrow().to_batches()
         return reduce(merge, _unpacked(pieces), summarize(pl.DataFrame(schema=schema)))
+
+    def _numbered(self, columns: Iterable[str]) -> Any:
+        """Named c0, c1 and so on, since mapInArrow takes dots and backticks in a name for syntax."""
+        return self.frame.selectExpr(*(f"{_quoted(name)} as c{index}" for index, name in enumerate(columns)))
 
     def by_group(self, key: str, columns: Sequence[str], reduce: Summarize[pl.DataFrame]) -> Table:
         from pyspark.sql.pandas.types import from_arrow_schema
@@ -103,9 +107,8 @@ class SparkTable(Table):
 
         with _translated(self.name):
             made = from_arrow_schema(_to_arrow(reduce(pl.DataFrame(schema=schema))).schema)
-            together = (
-                self.frame.select(*map(_quoted, schema)).repartition(_quoted(key)).sortWithinPartitions(_quoted(key))
-            )
+            by = f"c{list(schema).index(key)}"
+            together = self._numbered(schema).repartition(by).sortWithinPartitions(by)
             kept = together.mapInArrow(reduced, made).persist()  # or every pass would shuffle again
         table = open_spark(kept, name=self.name)
         weakref.finalize(table, _release, kept).atexit = False
@@ -159,7 +162,7 @@ def _quoted(name: str) -> str:
 
 
 def _frames(batches: Iterable[Any], schema: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:
-    pieces = (standardised(pl.DataFrame(batch), schema) for batch in batches)
+    pieces = (standardised(pl.DataFrame(batch.rename_columns(list(schema))), schema) for batch in batches)
     return rebatched(pieces, schema, batch_rows(len(schema)))
 
 

@@ -33,7 +33,12 @@ def headline(result: Result) -> str:
 
 def setting(result: Result) -> str:
     """What was judged, and by which policy."""
-    return f"{counted(result.rows, 'row')}, {result.task}, {result.loss} loss. Policy: {result.policy_source}."
+    loss = (
+        f"{result.loss} loss".replace("log_loss", "log")
+        if (result.loss or "").isidentifier()
+        else f"loss {result.loss}"
+    )
+    return f"{counted(result.rows, 'row')}, {result.task}, {loss}. Policy: {result.policy_source}."
 
 
 def slice_sentence(piece: SliceResult, result: Result) -> str:

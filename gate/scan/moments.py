@@ -41,8 +41,9 @@ class Sums:
         if self.grouped:
             buckets = spread[spread[:, 0] > 0]
             count, units = len(buckets), weight**2 / (buckets[:, 0] @ buckets[:, 0])
-            shifts = (buckets[:, 1:] - buckets[:, :1] * mean) / (weight - buckets[:, :1])
-            covariance = shifts.T @ shifts * (count - 1) / count if count > 1 else np.full((len(mean),) * 2, np.nan)
+            rest = weight - buckets[:, :1]
+            shifts = (buckets[:, 1:] - buckets[:, :1] * mean) / np.where(rest > 0, rest, np.nan)  # one group: no answer
+            covariance = shifts.T @ shifts * (count - 1) / count
         else:
             count, units = int(self.rows[segment]), weight**2 / spread[0, 0]
             centre = np.column_stack([-mean, np.eye(len(mean))])

@@ -1,0 +1,141 @@
+"""Real PySpark with separate executor processes gives the result of one machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables import classification_table, judge, regression_table
+
+import gate
+
+CLASSES = {"prediction": "new_*", "baseline": "old_*"}
+MAE = {"mae": {"max": 9}}
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    if not shutil.which("java") and not os.environ.get("CI"):
+        pytest.skip("Spark needs Java")
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    scratch = tmp_path_factory.mktemp("spark")
+    environment = {
+        "PYSPARK_PYTHON": sys.executable,
+        "SPARK_HOME": str(Path(pyspark.__file__).parent),
+        "SPARK_LOCAL_IP": "127.0.0.1",
+        "SPARK_SCALA_VERSION": "2.13",
+        "SPARK_WORKER_DIR": str(scratch / "work"),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        builder = SparkSession.builder.master("local-cluster[2,1,1024]")
+        builder.config(map={"spark.ui.enabled": False, "spark.ui.showConsoleProgress": False})
+        builder.config(map={"spark.sql.shuffle.partitions": 2, "spark.sql.warehouse.dir": str(scratch / "tables")})
+        builder.config(map={"spark.sql.session.timeZone": "UTC", "spark.sql.execution.arrow.maxRecordsPerBatch": 700})
+        session = builder.getOrCreate()
+        yield session
+        session.stop()
+
+
+def distributed(spark, table, name="t.parquet"):
+    table.to_parquet(name, coerce_timestamps="us")
+    return spark.read.parquet(str(Path(name).absolute()))
+
+
+def assert_same(table, frame, **policy):
+    """Sums are added in another order, so the last of a figure's ten digits may differ."""
+    local, remote = judge(table, out="local", **policy), judge(frame, out="remote", **policy)
+    assert (remote.verdict, remote.rows, remote.fingerprint) == (local.verdict, local.rows, local.fingerprint)
+    assert [(c.label, c.status, c.message) for c in remote.checks] == [
+        (c.label, c.status, c.message) for c in local.checks
+    ]
+    assert [(c.value, c.p_value) for c in remote.checks] == [pytest.approx((c.value, c.p_value)) for c in local.checks]
+    assert [(s.kind, s.where, s.rows) for s in remote.slices] == [(s.kind, s.where, s.rows) for s in local.slices]
+    for path in local.samples.values():
+        assert Path("remote", path).read_text() == Path("local", path).read_text()
+    return remote
+
+
+@pytest.mark.parametrize("partitions", [1, 5])
+def test_regression_with_segments_groups_and_weights(spark, partitions):
+    table = regression_table(6000, broken=3)
+    table = table.assign(user=table.id // 3, day=pd.Timestamp("2024-01-01") + pd.to_timedelta(table.id % 90, "D"))
+    table = table.rename(columns={"noise": "a.b `c`"})
+    policy = {"columns": {"group": "user", "weight": "size"}}
+    policy["segments"] = [{"by": "region"}, {"where": {"day": {"below": "p10"}}}]
+    result = assert_same(table, distributed(spark, table).repartition(partitions), **policy)
+    assert result.slices[0].where == {"region": "north"}
+
+
+def test_a_task_that_fails_once_is_retried_and_counted_once(spark):
+    table = classification_table(classes=3, sharpen=2).reset_index(names="id")
+    frame = distributed(spark, table).repartition(2, "id")
+
+    def flaky(batches):
+        from pyspark import TaskContext
+
+        yield from batches
+        if (TaskContext.get().partitionId(), TaskContext.get().attemptNumber()) == (0, 0):
+            raise OSError("a lost disk")
+
+    assert assert_same(table, frame.mapInArrow(flaky, frame.schema), **CLASSES).verdict == "fail"
+
+
+def test_ranking_and_custom_scores(spark):
+    rng, query = np.random.default_rng(0), np.repeat(np.arange(400), 8)
+    relevance, long = rng.integers(0, 3, len(query)), query % 5 == 0
+    old = relevance + rng.normal(size=len(query))
+    table = pd.DataFrame({"query": query, "item": np.arange(len(query)), "relevance": relevance, "long": long})
+    table = table.assign(prediction=np.where(long, -old, old), baseline=old)
+    assert assert_same(table, distributed(spark, table).repartition(3), task="ranking").slices[0].where == {
+        "long": True
+    }
+    scores = regression_table(broken=3).assign(new=lambda t: (t.target - t.prediction).abs())
+    scores = scores.assign(old=(scores.target - scores.baseline).abs())[["id", "new", "old", "region"]]
+    frame = distributed(spark, scores, "scores.parquet")
+    assert not assert_same(scores, frame, task="custom", direction="lower_is_better").passed
+
+
+def test_a_baseline_frame_is_joined_by_id_and_bad_input_is_named(spark):
+    table = regression_table(500)
+    frame = distributed(spark, table)
+    ours, theirs = frame.drop("baseline"), frame.selectExpr("string(id) as id", "target", "baseline as prediction")
+    options = {"task": "regression", "id": "id"}
+    assert judge(ours, MAE, baseline_from=theirs, **options).checks == judge(table, MAE).checks
+    with pytest.raises(gate.GateError, match=r"1 id is absent \(7\)"):
+        judge(ours, MAE, baseline_from=theirs.where("id != 7"), **options)
+    with pytest.raises(gate.GateError, match=r"'prediction' is empty or NaN in 1 row: id 3\. "):
+        judge(frame.selectExpr("id", "target", "if(id = 3, null, prediction) as prediction"), MAE, **options)
+
+
+def test_a_failure_inside_spark_is_one_line(spark):
+    frame = distributed(spark, regression_table(50))
+    with pytest.raises(gate.GateError, match=r"^Spark could not read the Spark table: .*DIVIDE_BY_ZERO[^\n]*$"):
+        judge(frame.selectExpr("target", "prediction / 0 as prediction"), MAE, task="regression")
+    wide = spark.range(20_100).selectExpr("id", "id * 0.5 as target", "1.5 as prediction").coalesce(1)
+    with pytest.raises(gate.GateError, match=r"^policy: more segments than the limit"):
+        judge(wide, MAE, task="regression", segments=[{"by": "id"}])
+
+
+def test_the_command_takes_a_path_or_a_tables_name_and_reports_to_mlflow(spark, command):
+    distributed(spark, regression_table(broken=3)).createOrReplaceTempView("predictions")
+    outcome = command("check", "predictions", "--engine", "spark", "--task", "regression")
+    assert (outcome.code, Path("mlflow.db").exists(), "report.html" in outcome.result["files"]) == (1, True, True)
+    quick = ("--engine", "spark", "--task", "regression", "--no-mlflow", "--no-report")
+    Path("gate.yaml").write_text("checks: {mae: {max: 9}}")
+    assert command("check", "t.parquet", *quick).result["rows"] == 2000
+    assert "TABLE_OR_VIEW_NOT_FOUND" in command("check", "absent", *quick).err
+
+
+def test_without_the_extra_the_error_says_how_to_install_it():
+    script = "import sys, gate.cli; sys.modules['pyspark'] = None; sys.exit(gate.cli.main(sys.argv[1:]))"
+    arguments = ["check", "t.parquet", "--engine", "spark", "--no-mlflow"]
+    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert (done.returncode, '".[spark]"' in done.stderr) == (2, True)
