@@ -15,7 +15,7 @@ from gate.data.values import numbers, texts
 from gate.policy.load import Loaded
 from gate.policy.model import Policy
 from gate.problems import GateError, listing
-from gate.tasks.rank_metrics import Scorer, queries_counted, refuse_queries, refuse_repeats
+from gate.tasks.rank_metrics import Scorer, may_repeat, queries_counted, refuse_queries, refuse_repeats
 from gate.tasks.rank_tables import Reducer, numbered, places, query_table, with_relevance
 from gate.tasks.roles import USUAL as TABULAR
 from gate.tasks.scored import column_for, own
@@ -41,8 +41,9 @@ def from_runs(
     """A row for each judged query, and notes. `described` is a table of the queries' features, or None."""
     judged = _judgements(qrels)
     ids, query = numbered(judged["query"], name_of(qrels))
-    truth = judged.with_columns(query=query).unique().sort("query")
-    refuse_repeats(truth, ids, name_of(qrels))
+    truth = judged.with_columns(query=query)
+    if may_repeat(truth):  # the same judgement twice does no harm
+        refuse_repeats(truth := truth.unique(), ids, name_of(qrels))
     features = [] if described is None else _features(described, ids, loaded)
     with ThreadPoolExecutor(WORKERS) as pool:
         runs, notes = zip(*pool.map(_Judge(name_of(qrels), ids, truth, scorer).run, sources), strict=True)
@@ -76,7 +77,9 @@ class _Judge:
             run = piece.with_columns(query=query).drop_nulls("query")
             refuse_repeats(run, self.ids, name)
             asked = np.bincount(run["query"], minlength=len(self.ids)) > 0
-            runs.append(self.scorer.condensed(with_relevance(run, self.truth.filter(asked[self.truth["query"]]))))
+            runs.append(
+                self.scorer.condensed(with_relevance(run, self.truth.filter(asked[self.truth["query"].to_numpy()])))
+            )
         return pl.concat(runs), sorted(strangers)
 
 
@@ -117,7 +120,7 @@ def _features(source: Any, ids: pl.Series, loaded: Loaded) -> list[pl.Series]:
     frame = table.collect(table.schema.names())
     theirs = texts(frame[key]).fill_null("")
     refuse_queries(theirs.filter(theirs.is_duplicated()), f"{table.name} has several rows", "Keep one for each.")
-    row = places(ids, theirs)
+    row = theirs.arg_sort().gather(places(ids, theirs.sort()))
     refuse_queries(ids.filter(row.is_null()), f"{table.name} has no row", "Describe every judged query.")
     return [column.alias("query_text") if column.name == "query" else column for column in frame.drop(key)[row]]
 

@@ -156,10 +156,20 @@ def _written(ranked: pl.DataFrame, most: int, queries: int) -> pl.Series:
     return pl.repeat(None, queries, dtype=pl.String, eager=True).scatter(lines["query"], lines["text"])
 
 
+def pair_hashes(pairs: pl.DataFrame) -> Array:
+    """Of each row's query and item. Numbers compare far faster, and few rows are then left to compare exactly."""
+    hashes: Array = pairs["item"].hash().to_numpy() + pairs["query"].to_numpy().astype(np.uint64)
+    return hashes
+
+
+def may_repeat(pairs: pl.DataFrame) -> bool:
+    hashes = np.sort(pair_hashes(pairs))
+    return bool((hashes[1:] == hashes[:-1]).any())
+
+
 def refuse_repeats(pairs: pl.DataFrame, ids: pl.Series, source: str) -> None:
     """An item that is listed twice for a query would count twice."""
-    hashes = np.sort(pairs["item"].hash().to_numpy() + pairs["query"].to_numpy().astype(np.uint64))
-    if (hashes[1:] == hashes[:-1]).any():
+    if may_repeat(pairs):
         repeated = pairs.select("query", "item").filter(pl.struct("query", "item").is_duplicated())
         refuse_queries(ids.gather(repeated["query"]), f"{source} lists an item twice", "List each item once.")
 

@@ -12,7 +12,7 @@ from gate.data.values import TEXT, numbers, texts
 from gate.objects import Array
 from gate.problems import GateError
 from gate.tasks.base import is_missing
-from gate.tasks.rank_metrics import Scorer, refuse_queries, refuse_repeats
+from gate.tasks.rank_metrics import Scorer, pair_hashes, refuse_queries, refuse_repeats
 from gate.tasks.scored import own
 
 _TRUE, _FALSE = ["true", "yes", "y"], ["false", "no", "n"]
@@ -162,8 +162,10 @@ def query_table(
 
 def with_relevance(run: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
     """An item that was not judged is not relevant."""
-    joined = run.join(truth.filter(pl.col("relevance") > 0), ["query", "item"], "left", maintain_order="left")
-    return joined.with_columns(pl.col("relevance").fill_null(0))
+    truth = truth.filter(pl.col("relevance") > 0)
+    likely = pl.Series(pair_hashes(run)).is_in(pl.Series(pair_hashes(truth)).implode())
+    hits = run.select("query", "item").with_row_index("row").filter(likely).join(truth, ["query", "item"])
+    return run.with_columns(relevance=np.bincount(hits["row"], hits["relevance"], len(run)).astype(float))
 
 
 def comparable(ids: pl.Series) -> pl.Series:
@@ -180,9 +182,12 @@ def numbered(column: pl.Series, table: str) -> tuple[pl.Series, pl.Series]:
 
 
 def places(column: pl.Series, ids: pl.Series) -> pl.Series:
-    """Null for a value that is not among the ids. A query's rows mostly lie together, so each run is looked up once."""
+    """Among the sorted ids, or else null. A query's rows mostly lie together, so each stretch is looked up once."""
     runs = column.rle().struct.unnest()
-    found = runs.join(ids.to_frame("value").with_row_index("query"), "value", "left", maintain_order="left")["query"]
+    near = ids.search_sorted(runs["value"].unique()).unique()
+    near = near.filter(near < len(ids))
+    known = pl.DataFrame({"value": ids.gather(near), "query": near})
+    found = runs.join(known, "value", "left", maintain_order="left")["query"]
     return found.gather(np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy()))
 
 
