@@ -16,7 +16,7 @@ SIZES = (10_000, 1_000_000, 10_000_000)
 
 
 def races(options):
-    """By name: the work, the gate's flags, the rival, its command for a table, and the largest size that it is run at."""
+    """By name: the work, the gate's flags, the rival, its command for a table, and its largest size."""
     python, rivals, work = sys.executable, HERE / "rivals", options.work
     return {
         "plain": ("Full run", ["--no-mlflow"], "Plain script", lambda t: [python, options.plain, t, "out"], SIZES[2]),

@@ -1,10 +1,8 @@
 """The `gate` command. Nothing heavy is imported until a subcommand runs."""
 
 import argparse
-import io
 import json
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING, NoReturn
 from gate import __version__
 from gate.github.summary import add_to_summary
 from gate.problems import GateError, describe_failure
+from gate.process import leave, take_over
 from gate.report.escape import for_log
 from gate.report.folder import Folder
 from gate.request import Request
@@ -211,11 +210,5 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def run() -> NoReturn:
-    """The entry point. It owns its process, so it may change what `gate.check` must leave alone."""
-    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and the gate has threads of its own
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    sys.exit(main(sys.argv[1:]))
+    take_over()
+    leave(main(sys.argv[1:]))

@@ -1,5 +1,6 @@
 """A Spark DataFrame as a table. Executors run the same batch-to-summary code as one machine does."""
 
+import io
 import json
 import pickle
 import re
@@ -173,9 +174,25 @@ def _to_arrow(frame: pl.DataFrame) -> Any:
     return table.cast(pa.schema([f.with_type(pa.string()) if f.type == pa.large_string() else f for f in table.schema]))
 
 
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Polars serialises while it holds the GIL, and deadlocks if that frees memory that Python owns.
+
+        A clone is serialised instead, so the original keeps that memory alive.
+        """
+        if isinstance(value, pl.DataFrame):
+            return _frame, (value.clone().serialize(),)
+        return NotImplemented
+
+
+def _frame(data: bytes) -> pl.DataFrame:
+    return pl.DataFrame.deserialize(io.BytesIO(data))
+
+
 def _packed(summaries: Iterator[S], merge: Callable[[S, S], S]) -> Iterator[Any]:
     for first in summaries:
-        data, owner = pickle.dumps(reduce(merge, summaries, first)), uuid.uuid4().hex
+        _Pickler(written := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(reduce(merge, summaries, first))
+        data, owner = written.getvalue(), uuid.uuid4().hex
         for place, start in enumerate(range(0, len(data), _CHUNK)):
             columns = {
                 "owner": [owner],

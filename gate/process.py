@@ -1,0 +1,37 @@
+"""Settings for a process that the gate owns. `gate.check` runs in the caller's, and changes none of them."""
+
+import ctypes
+import gc
+import io
+import os
+import signal
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for mallopt's options
+
+
+def take_over() -> None:
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and the gate has threads of its own
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that what Arrow frees, NumPy can use
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(200_000)  # imports make no garbage, and looking for it takes a tenth of a short run
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "mallopt"):
+        # By default each batch's arrays go back to the system, and fetching them again costs more than filling them.
+        for option, value in ((_TRIM_THRESHOLD, 2**27), (_MMAP_THRESHOLD, 2**25), (_ARENA_MAX, 1)):
+            library.mallopt(option, value)
+
+
+def leave(code: int) -> NoReturn:
+    """Skips the interpreter's slow teardown, unless a library is loaded that has something to shut down."""
+    if "pyspark" in sys.modules or "mlflow" in sys.modules:
+        sys.exit(code)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)
