@@ -276,6 +276,7 @@ def test_queries_may_be_reduced_in_any_parts(shape):
         (lambda t: t.assign(prediction=np.inf), {}, "'prediction' is infinite"),
         (lambda t: t.assign(query=t["query"].mask(t.index == 3)), {}, "'query' is empty in 1 of its rows"),
         (lambda t: t.assign(relevance=0), {}, "no ranking holds a single relevant item"),
+        (lambda t: t.assign(baseline=np.nan), {}, "the baseline answers no query"),
         (lambda t: t.drop(columns="query"), {}, "Which column holds the query"),
         (lambda t: t, {"columns": {"weight": "price"}}, "'price' has several values"),
         (lambda t: t, {"checks": {"seen": {"max": 0.1}}}, "'seen' needs"),

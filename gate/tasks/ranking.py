@@ -103,9 +103,8 @@ def _reducer(table: Table, loaded: Loaded, finder: Finder, *, own_baseline: bool
 
     policy = loaded.policy
     target = find("target", "the relevance (TREC run files take it from --qrels)")
-    models = list(
-        filter(None, [find("prediction", "the new model's scores"), find("baseline") if own_baseline else None])
-    )
+    baseline = find("baseline") if own_baseline else None
+    models = [name for name in (find("prediction", "the new model's scores"), baseline) if name]
     item = find("item", "", "items")
     finder.done()
     assert target is not None
@@ -194,6 +193,8 @@ def _gaps(table: Table, models: int) -> list[str]:
             f"{table.name}: no ranking holds a single relevant item, so there is nothing to judge. "
             "See that the relevances are there, and that they name the items as the rankings do."
         )
+    if totals["queries"] and totals["unanswered 1"] == totals["queries"]:
+        raise GateError(f"{table.name}: the baseline answers no query, so any model would pass. Fill in its column.")
     notes = []
     for model, role in enumerate(("candidate", "baseline")):
         if count := totals[f"unanswered {model}"]:
