@@ -9,7 +9,8 @@ SEGMENTS = 20_000
 IMAGE_PIXELS = 100_000_000
 MAGNITUDE = 1e60  # the variance of a squared loss is a fourth power, which must stay finite
 
-EXACT_OBJECTS = 5_000_000  # order statistics use every object up to here, and a sample of this size beyond
+EXACT_OBJECTS = 5_000_000  # order statistics use every object up to here
+SAMPLED_OBJECTS = 2_000_000  # ... and a sample of this size beyond
 EXACT_PROBABILITIES = 50_000_000  # ... or fewer, where a curve needs the probability of each of many classes
 SEARCH_OBJECTS = 100_000  # the uniform sample that keeps its features
 SEARCH_CELLS = 15_000_000  # ... which shrinks for wide tables

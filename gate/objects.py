@@ -55,9 +55,14 @@ class Objects:
         return self._each(lambda arrays: {name: array[rows] for name, array in arrays.items()})
 
     def only(self, names: Collection[str]) -> "Objects":
-        """Without the arrays that are not named. Weights and groups always stay."""
+        """Without the arrays that are not named. Weights and groups always stay.
+
+        Views are copied, since a view of one column keeps its whole batch in memory.
+        """
         kept = {"weight", "group", *names, *(["key"] if self.group is not None else [])}
-        return self._each(lambda arrays: {name: array for name, array in arrays.items() if name in kept})
+        return self._each(
+            lambda arrays: {n: np.require(array, requirements="O") for n, array in arrays.items() if n in kept}
+        )
 
     def independent(self) -> "Objects":
         """One object of each group, for the textbook tests that assume independence."""

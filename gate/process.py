@@ -6,16 +6,22 @@ import io
 import os
 import signal
 import sys
+import threading
 from contextlib import suppress
 from typing import NoReturn
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for mallopt's options
 
 
+OWNED = threading.Event()
+
+
 def take_over() -> None:
+    OWNED.set()
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and the gate has threads of its own
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so that what Arrow frees, NumPy can use
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "narenas:1")  # ... and what one of Polars' threads frees, the others can
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     gc.set_threshold(200_000)  # imports make no garbage, and looking for it takes a tenth of a short run
     for stream in (sys.stdout, sys.stderr):

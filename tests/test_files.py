@@ -92,6 +92,7 @@ FORMS = {
     "t.xlsx": lambda t: excel(t, index=False),
     "offset.xlsx": lambda t: excel(t, startrow=3, startcol=1),
     "no suffix": csv,
+    "odd [1].csv": csv,
 }
 
 
@@ -193,6 +194,8 @@ def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(command, name, 
 
 def test_thousands_separators_are_read_where_the_file_leaves_no_doubt():
     Path("t.csv").write_text("target;prediction\n1.200;1.100,5\n3.000;2.999,5\n")
+    assert judge("t.csv", task="regression").mean_loss == 50
+    Path("t.csv").write_text("target;prediction\n1.200;1.150\n950;900\n")
     assert judge("t.csv", task="regression").mean_loss == 50
     Path("t.csv").write_text('target,prediction\n"1,200","1,100.5"\n"3,000","2,999.5"\n')
     assert judge("t.csv", task="regression").mean_loss == 50

@@ -47,10 +47,9 @@ def _measurement(values: Sequence[float], covariance: Array, units: float) -> Me
 
 def standard_error(covariance: Array, contrast: Sequence[float]) -> float:
     """Of a linear combination. Never below what rounding leaves of it, so that twin models do not differ surely."""
-    weights = np.asarray(contrast, dtype=float)
-    block = covariance[: len(weights), : len(weights)]
-    variance = float(weights @ block @ weights)
-    return math.sqrt(max(variance, 1e-14 * abs(float(weights**2 @ block.diagonal()))))
+    entries, weights = covariance.tolist(), list(enumerate(contrast))
+    variance = sum(a * b * entries[i][j] for i, a in weights for j, b in weights)
+    return math.sqrt(max(variance, 1e-14 * abs(sum(a * a * entries[i][i] for i, a in weights))))
 
 
 def t_test(method: str, estimate: float, error: float, units: float, *, sides: int = 2) -> Test:

@@ -13,18 +13,25 @@ from gate.policy.rule import ShareRule
 def gini(loss: Array, weight: Array | None = None) -> tuple[float, Array]:
     """G = E|X - X'| / (2 E X), and each object's influence on it: (E|x - X'| - G (x + E X)) / E X."""
     order = np.argsort(loss)
-    ordered = loss[order]
+    ordered = np.sort(loss)
     share = 1 / len(loss) if weight is None else weight[order] / weight.sum()
-    below = np.linspace(share, 1, len(loss)) if weight is None else np.cumsum(share)
-    partial = np.cumsum(ordered * share)
-    mean = float(partial[-1])
+    # The share of objects below each one, less the share above it.
+    lead = np.linspace(share - 1, 1 - share, len(loss)) if weight is None else 2 * np.cumsum(share) - share - 1
+    mass = ordered * share
+    mean = float(mass.sum())
     if mean == 0:
         return 0.0, np.zeros(len(loss))
-    apart = ordered * (2 * below - 1) + (mean - 2 * partial)  # E|x - X'|
-    index = max(float((apart * share).sum()) / (2 * mean), 0.0)
-    influence = np.empty(len(loss))
-    influence[order] = (apart - index * (ordered + mean)) / mean
-    return index, influence
+    index = max(float(mass @ lead) / mean, 0.0)
+    # In place, since millions of objects spend more time on new arrays than on arithmetic.
+    lead += share - index
+    lead *= ordered
+    np.cumsum(mass, out=mass)
+    mass *= 2
+    lead -= mass
+    lead /= mean
+    lead += 1 - index
+    ordered[order] = lead
+    return index, ordered
 
 
 def _measure(evidence: Evidence, _: ShareRule) -> Measurement:

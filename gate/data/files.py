@@ -7,6 +7,7 @@ import sys
 import zipfile
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
@@ -31,8 +32,14 @@ class File:
         path = PurePosixPath(self.path.lower())
         return (path.with_suffix("") if path.suffix in _PACKED else path).suffix
 
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether it is a local file that is not compressed."""
+        return self.store is not None and self.store.type_name == "local" and not self.path.lower().endswith(_PACKED)
+
+    @cached_property
     def content(self) -> bytes:
-        if self.store is None:
+        if self.store is None or self.is_on_disk:
             return sys.stdin.buffer.read() if self.path == "-" else Path(self.path).read_bytes()
         with self.store.open_input_stream(self.path, compression="detect") as stream:
             data: bytes = stream.read()

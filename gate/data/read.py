@@ -85,19 +85,20 @@ def _from_files(source: str, exclude: Collection[str], text: Collection[str]) ->
 
 def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.DataFrame, bool]:
     """The file's rows, and whether its format leaves the types open."""
-    content = file.content()
-    signed = (name for start, name in _SIGNATURES.items() if content.startswith(start))
+    signed = (name for start, name in _SIGNATURES.items() if file.content.startswith(start))
     kind = _FORMATS.get(file.suffix) or next(signed, "CSV")
     if kind in ("CSV", "Excel"):
-        cells = csv_cells(content, file.name) if kind == "CSV" else excel_cells(content, file.name, sheet)
+        cells = csv_cells(file) if kind == "CSV" else excel_cells(file.content, file.name, sheet)
         frame = under_header(cells, file.name, exclude)
     else:
         if kind == "JSON Lines":
-            frame = _json(decoded(content, file.name).strip())
+            frame = _json(decoded(file.content, file.name).strip())
         elif kind == "Arrow":
-            frame = (pl.read_ipc if content.startswith(b"ARROW1") else pl.read_ipc_stream)(io.BytesIO(content))
+            frame = (pl.read_ipc if file.content.startswith(b"ARROW1") else pl.read_ipc_stream)(
+                io.BytesIO(file.content)
+            )
         else:
-            frame = pl.read_parquet(io.BytesIO(content))
+            frame = pl.read_parquet(io.BytesIO(file.content))
         frame = frame[usable(frame.columns, file.name, exclude)]
     folders = {
         key: pl.lit(value, pl.String) for key, value in file.partition.items() if usable([key], file.name, exclude)

@@ -1,5 +1,6 @@
 """CSV and Excel: a grid of text cells, with a header somewhere near the top."""
 
+import glob
 import io
 import re
 import tempfile
@@ -11,13 +12,14 @@ from pathlib import Path
 import polars as pl
 
 from gate import limits
+from gate.data.files import File
 from gate.data.names import usable
 from gate.problems import GateError, counted, listing, suggestion
 
 _TITLE_ROWS = 30
 _TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg):?"
 _LINE_BYTES = 2**24
-_CSV = f"header=false, all_varchar=true, quote='\"', comment='', max_line_size={_LINE_BYTES}"
+_CSV = f"header=false, all_varchar=true, quote='\"', comment='', hive_partitioning=false, max_line_size={_LINE_BYTES}"
 
 
 def decoded(content: bytes, name: str) -> str:
@@ -29,34 +31,43 @@ def decoded(content: bytes, name: str) -> str:
     return str(best).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def csv_cells(content: bytes, name: str) -> pl.DataFrame:
+def csv_cells(file: File) -> pl.DataFrame:
     """DuckDB finds the separator, the quoting and a title. Every cell stays text, and no row may be rejected."""
     import duckdb
 
-    text = re.sub(r"\n +(?=\n|$)", "\n", decoded(content, name))
-    if not text or text.isspace():
-        raise GateError(f"{name} is empty.")
-    if max(map(text[:_LINE_BYTES].partition("\n")[0].count, ",;\t|")) > limits.COLUMNS:
-        raise GateError(f"{name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-        path = Path(folder, "table.csv")
-        path.write_text(text, encoding="utf-8", newline="")
-        del text
-        db.execute("SET enable_progress_bar = false")
+    def read(path: object, options: str = "") -> pl.DataFrame:
         with suppress(duckdb.Error):  # its messages quote rows, which must not reach a log
-            cells = pl.DataFrame(db.sql(f"FROM read_csv(?, {_CSV})", params=[str(path)]).to_arrow_table())
-            if cells.width > 1:
+            return pl.DataFrame(db.sql(f"FROM read_csv(?, {_CSV}{options})", params=[str(path)]).to_arrow_table())
+        return pl.DataFrame()
+
+    name = file.name
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
+        db.execute("SET enable_progress_bar = false")
+        if file.is_on_disk:  # a tidy file is read where it lies, which takes a third of the time
+            with Path(file.path).open("rb") as start:
+                _refuse_wide(start.readline(_LINE_BYTES).partition(b"\r")[0], name)
+            if (cells := read(glob.escape(file.path), ", skip=0")).width > 1:
                 return cells
-        lines = []
-        with suppress(duckdb.Error):
-            db.sql(f"FROM read_csv(?, {_CSV}, store_rejects=true)", params=[str(path)]).to_arrow_table()
-            lines = [line for (line,) in db.execute("SELECT DISTINCT line FROM reject_errors ORDER BY 1").fetchall()]
+        text = re.sub(r"\n +(?=\n|$)", "\n", decoded(file.content, name)).encode()
+        if not text or text.isspace():
+            raise GateError(f"{name} is empty.")
+        _refuse_wide(text[:_LINE_BYTES].partition(b"\n")[0], name)
+        (path := Path(folder, "table.csv")).write_bytes(text)
+        if (cells := read(path)).width > 1:
+            return cells
+        rejects = "SELECT DISTINCT line FROM reject_errors ORDER BY 1"
+        lines = [line for (line,) in db.execute(rejects).fetchall()] if read(path, ", store_rejects=true").width else []
     where = f" (line {listing(lines, 5)})" if lines else ""
     raise GateError(
         f"{name}: its rows do not all have the same two or more fields{where}. "
         "Separate them with commas, semicolons, tabs or bars; quote cells that hold the separator, "
         "and close each quote; remove notes from below the header; and see that the file is whole."
     )
+
+
+def _refuse_wide(header: bytes, name: str) -> None:
+    if max(map(header.count, b",;\t|")) > limits.COLUMNS:
+        raise GateError(f"{name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
 
 
 def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
@@ -81,7 +92,9 @@ def _cell_text(cell: object) -> str | None:
 
 def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl.DataFrame:
     """Names the columns by the first row that is nearly full. Rows above it are a title; empty rows are dropped."""
-    cells = cells.select(pl.all().str.strip_chars()).filter(pl.any_horizontal(pl.all() != ""))
+    padded = cells.select((pl.all().str.starts_with(" ") | pl.all().str.ends_with(" ")).any())
+    cells = cells.with_columns(pl.col(column.name).str.strip_chars() for column in padded if column[0])
+    cells = cells.filter(pl.any_horizontal(pl.all().str.len_bytes() > 0))
     top = [[cell or "" for cell in row] for row in cells.head(_TITLE_ROWS).rows()]
     filled = [sum(bool(cell) for cell in row) for row in top]
     width = max(filled, default=0)

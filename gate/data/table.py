@@ -17,8 +17,8 @@ Summarize = Callable[[pl.DataFrame], S]
 ROW = "__gate_row"
 """A column of each batch that counts the table's rows from 1, where they have an order."""
 
-_BATCH_ROWS = 2**17
-_BATCH_CELLS = 2**23
+_BATCH_ROWS = 2**16
+_BATCH_CELLS = 2**22
 _PROGRESS_CELLS = 50_000_000
 WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
 

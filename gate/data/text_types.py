@@ -1,10 +1,12 @@
 """Gives columns of text the type that all their cells have. It stays text where a type would lose something."""
 
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
 from gate.data.names import folded
+from gate.data.table import WORKERS
 from gate.problems import GateError, shorten
 
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
@@ -16,8 +18,9 @@ _DAYS += ["%d %B %Y", "%B %d, %Y", "%d-%B-%Y"]
 _DAYS += [form.replace("%Y", "%y") for form in _DAYS[2:]]
 _TIMES = [" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f%#z"]
 _TIMES += [" %I:%M %p", " %I:%M:%S %p"]
+_DOTS_GROUP = r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
 _SPELLINGS = {  # a whole cell: (its thousands separator, its decimal mark)
-    r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$": (r"\.", ","),
+    _DOTS_GROUP: (r"\.", ","),
     r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$": (",", "."),
     r"^[-+]?(\d+|[1-9]\d{0,2}([ '\x{2019}\x{a0}\x{202f}]\d{3})+)([.,]\d+)?$": (r"[ '\x{2019}\x{a0}\x{202f}]", ","),
 }
@@ -27,15 +30,15 @@ def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.Dat
     """`text` names columns, such as ids, that stay as written."""
     kept, strings = {"id", *map(folded, text)}, [column for column in frame if column.dtype == pl.String]
     frame = frame.with_columns(_whole_numbers(column) for column in strings if folded(column.name) in kept)
-    columns = {column.name: _present(column) for column in strings if folded(column.name) not in kept}
-    plain = {name: found for name, cells in columns.items() if (found := _plain(cells)) is not None}
+    free = [column for column in strings if folded(column.name) not in kept]
+    with ThreadPoolExecutor(WORKERS) as pool:
+        columns = {column.name: column for column in pool.map(_present, free)}
+        plain = {found.name: found for found in pool.map(_plain, columns.values()) if found is not None}
     readings = {name: _local_numbers(cells) for name, cells in columns.items() if name not in plain}
     # 1,234 and 1.234 can each be read in two ways. The file's other numbers show which mark is its decimal one.
-    comma = any(list(found) == [","] for found in readings.values())
-    dotted = [
-        name for name, found in plain.items() if found.dtype.is_float() and columns[name].str.contains(r"\.").any()
-    ]
-    doubtful = [name for name in dotted if "," in _local_numbers(columns[name])]
+    dotted = [name for name, found in plain.items() if found.dtype.is_float()]
+    doubtful = [name for name in dotted if _all_fit(columns[name], _DOTS_GROUP)]
+    comma = any(list(found) == [","] for found in readings.values()) or any(_dots_group(columns[n]) for n in doubtful)
     point = len(doubtful) < len(dotted) or any(list(found) == ["."] for found in readings.values())
     if comma:
         readings |= {name: {".": plain[name], **_local_numbers(columns[name])} for name in doubtful}
@@ -52,18 +55,24 @@ def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.Dat
     return frame.with_columns(column.alias(name) for name, column in plain.items())
 
 
+def _dots_group(cells: pl.Series) -> bool:
+    """A program that writes 1.200 for a fraction never writes 950 for a whole number."""
+    return cells.str.contains(r"\.\d\d0$").any() and cells.str.contains(r"^-?[1-9]\d{0,2}$").any()
+
+
 def _whole_numbers(column: pl.Series) -> pl.Series:
     """As integers only if each would be written back exactly as it is."""
     found = column.cast(pl.Int64, strict=False)
     return found if found.cast(pl.String).equals(column) else column
 
 
-def _present(column: pl.Series) -> pl.Series:
-    """Without outer spaces, and with the words for "missing" as nulls."""
-    cells = column.str.strip_chars()
+def _present(cells: pl.Series) -> pl.Series:
+    """With plain minus signs, and with the words for "missing" as nulls."""
     if cells[: 10 * _PEEK].str.contains(_NEGATIVE).any():  # as accounts and typesetters write them
         cells = cells.str.replace(_NEGATIVE, "-$1$2$3")
     short = cells.str.len_bytes() <= 4
+    if not short.any():
+        return cells
     missing = short.clone().scatter(short.arg_true(), cells.filter(short).str.to_lowercase().is_in(_MISSING))
     return cells.set(missing.fill_null(False), None) if missing.any() else cells
 
@@ -92,7 +101,7 @@ def _plain(cells: pl.Series) -> pl.Series | None:
 
 def _are_codes(cells: pl.Series) -> bool:
     """Whether numbers would lose something: a leading zero or plus, digits beyond 64 bits, or 1.10 beside 1.1."""
-    if cells.str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():
+    if cells.filter(~cells.str.contains(".", literal=True)).str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():
         return True
     if cells[: 10 * _VERSIONS].n_unique() > _VERSIONS:
         return False

@@ -7,6 +7,7 @@ import polars as pl
 from gate.objects import Array
 
 TEXT = (pl.String, pl.Categorical)
+_NUMPY = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
 
 
 def standard_type(dtype: pl.DataType) -> pl.DataType:
@@ -39,6 +40,8 @@ def is_ordered(dtype: pl.DataType) -> bool:
 
 def numbers(column: pl.Series) -> Array:
     """As floats, with NaN for what is missing or no number. Dates are microseconds since 1970."""
+    if column.dtype in _NUMPY:  # a cast by Polars costs 50 microseconds, which thousands of columns add up
+        return column.to_numpy().astype(float, copy=False)
     if column.dtype.is_temporal():
         column = column.dt.epoch("us")
     elif column.dtype in TEXT:
@@ -52,7 +55,7 @@ def texts(column: pl.Series) -> pl.Series:
         return (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
     if column.dtype == pl.Datetime:
         return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
-    text = column.cast(pl.String)
+    text = column if column.dtype == pl.String else column.cast(pl.String)
     return text.replace("", None) if column.dtype in TEXT and (text == "").any() else text
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from gate.checks.base import UndefinedError
 from gate.measuring import Measured
+from gate.process import OWNED
 from gate.report.samples import to_csv
 from gate.result import Result
 
@@ -32,12 +33,15 @@ def explain(
 ) -> tuple[Result, dict[str, bytes]]:
     """The result with its explanations, and further files by relative path. `files` are the task's own."""
     from gate.explain.advice import next_steps
+    from gate.explain.booster import import_lightgbm_alone
     from gate.explain.common import traits
     from gate.explain.drawing import draw
     from gate.explain.page import page
     from gate.explain.plots import plots_of
     from gate.explain.view import view_of
 
+    if OWNED.is_set():  # the checks are done, so no model runs and no other thread imports
+        import_lightgbm_alone()
     view = view_of(measured)
     plots = plots_of(view, result, [sweep for _, sweep in _attachments(measured, "response")])
     patterns, obstacles = _patterns(measured)

@@ -11,7 +11,7 @@ from gate.judge.weigh import Weighed, interval, weigh
 from gate.measuring import Case
 from gate.plan import Plan
 from gate.policy.model import Waiver
-from gate.policy.rule import Rule, ShareRule
+from gate.policy.rule import ShareRule
 from gate.result import CheckResult, Status, Verdict, rounded
 
 
@@ -54,12 +54,11 @@ def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:
 
 def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
     case, rule, check = weighed.case, weighed.case.bound.rule, weighed.case.bound.check
-    stated = rule.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     common: dict[str, Any] = {
         "check": check.name,
         "segment": case.segment,
-        "limit": {key: value for key, value in stated.items() if key in (*rule.limits, "floor", "min_p_value")},
-        "options": {key: value for key, value in stated.items() if key not in Rule.model_fields},
+        "limit": case.bound.thresholds,
+        "options": case.bound.options,
         "severity": rule.severity,
         "higher_is_better": check.higher_is_better,
         "rows": case.rows,

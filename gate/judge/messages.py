@@ -16,9 +16,7 @@ _QUIET = ("bias", "calibration", "tails", "heteroscedasticity")
 def sentence(weighed: Weighed) -> str:
     found, check, rule = weighed.case.measurement, weighed.case.bound.check, weighed.case.bound.rule
     assert found is not None
-    options = [
-        f"{key} = {value}" for key, value in rule.model_dump(by_alias=True).items() if key in ("k", "class") and value
-    ]
+    options = [f"{key} = {value}" for key, value in weighed.case.bound.options.items() if key in ("k", "class")]
     title = check.title + (f" ({', '.join(options)})" if options else "")
     gaps = [gap for gap in weighed.gaps if gap.past] or weighed.gaps
     limits = [_limit(weighed, gap) for gap in gaps]

@@ -1,5 +1,6 @@
 """A rule: the limits and the evidence that a check's value is judged by."""
 
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -36,7 +37,7 @@ class Rule(Section):
             raise ValueError("min is above max, so no value could pass")
         return self
 
-    @property
+    @cached_property
     def limits(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
 

@@ -17,16 +17,18 @@ def markdown(result: Result, most_bytes: int = MOST_BYTES) -> str:
     for kind, title in (("regressed", "Regressed slices"), ("weak", "Weak slices"), ("strong", "Strong slices")):
         tail += _bullets(title, [slice_sentence(piece, result) for piece in result.slices if piece.kind == kind])
     tail += _bullets("What to try next", result.next_steps)
-    rows = [
-        f"| {_MARKS[check.status]} {check.status} | {_text(check.label, 120)} | {_text(check.message, 600)} |"
-        for check in result.by_urgency
-    ]
-    table = ["| Status | Rule | Finding |", "|---|---|---|"] if rows else []
-    room, kept = most_bytes - len("\n".join([*head, *table, *tail]).encode()) - 200, 0
-    while kept < len(rows) and (room := room - len(rows[kept].encode()) - 1) >= 0:
-        kept += 1
-    cut = [f"{len(rows) - kept:,} more rules, the least urgent, were cut. result.json has them all.", ""]
-    text = "\n".join([*head, *table, *rows[:kept], "", *(cut if kept < len(rows) else []), *tail]).rstrip() + "\n"
+    table = ["| Status | Rule | Finding |", "|---|---|---|"] if result.checks else []
+    room, cut = most_bytes - len("\n".join([*head, *table, *tail]).encode()) - 200, []
+    for kept, check in enumerate(result.by_urgency):
+        row = f"| {_MARKS[check.status]} {check.status} | {_text(check.label, 120)} | {_text(check.message, 600)} |"
+        if (room := room - len(row.encode()) - 1) < 0:
+            cut = [
+                f"{len(result.checks) - kept:,} more rules, the least urgent, were cut. result.json has them all.",
+                "",
+            ]
+            break
+        table.append(row)
+    text = "\n".join([*head, *table, "", *cut, *tail]).rstrip() + "\n"
     return text.encode()[:most_bytes].decode(errors="ignore")
 
 

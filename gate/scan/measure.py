@@ -79,7 +79,7 @@ class Scan:
         most = min(limits.EXACT_OBJECTS, limits.EXACT_PROBABILITIES / (len(self.layout.task.classes) if wide else 1))
         if self.context.rows <= most or not scope.rows:
             return 1.0
-        return min(most / (len(self.scopes) - 1 if scope.columns else 1) / scope.rows, 1.0)
+        return min(min(most, limits.SAMPLED_OBJECTS) / (len(self.scopes) - 1 if scope.columns else 1) / scope.rows, 1.0)
 
     def sample(self, summary: Summary) -> Sample:
         frame = pl.concat(summary.sample)

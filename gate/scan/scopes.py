@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from gate.data.select import Percentiles, Selector, percentile_bounds
 from gate.data.table import Table
 from gate.data.values import hashes, numbers, texts
 from gate.objects import Array
-from gate.policy.rule import Rule
+from gate.policy.rule import LIMITS, Rule
 from gate.policy.where import describe, percentile
 from gate.problems import GateError, listing
 from gate.scan.layout import Layout, chosen, keys
@@ -28,6 +29,18 @@ class Bound:
     check: Check[Any]
     rule: Rule
     line: int | None = None
+
+    @cached_property
+    def thresholds(self) -> dict[str, Any]:
+        return self._stated(include={*LIMITS, "floor", "min_p_value"})
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        """The check's own options that the rule sets."""
+        return self._stated(exclude=set(Rule.model_fields))
+
+    def _stated(self, **which: Any) -> dict[str, Any]:
+        return self.rule.model_dump(mode="json", by_alias=True, exclude_defaults=True, **which)
 
 
 @dataclass(frozen=True, kw_only=True)

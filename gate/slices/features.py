@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -147,16 +148,30 @@ def _ordered(column: pl.Series, values: Array) -> Feature:
     ordered = values[order]
     starts = np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
     if len(starts) > _BINS:
-        # Both ends of the run of ties at each quantile are cuts, so a common value gets a bin of its own.
+        # Both ends of the run of ties at a quantile are cuts too, so a common value gets a bin of its own.
         marks = ordered[np.arange(_BINS) * len(ordered) // _BINS]
         left, right = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
-        starts = np.unique([*left, *right[(right - left > len(ordered) / _BINS) & (right < len(ordered))]])
+        common = right - left > len(ordered) / _BINS
+        starts = np.unique([0, *np.searchsorted(ordered, _round_numbers(marks)), *left[common], *right[common]])
+        starts = starts[starts < len(ordered)]
     sizes = np.diff(starts, append=len(ordered))
     codes = np.zeros(len(values), np.uint16)
     codes[order] = np.repeat(np.arange(1, len(starts) + 1, dtype=np.uint16), sizes)
     counts = np.append(missing.sum(), sizes)
     lows, tops = ordered[starts].tolist(), ordered[starts + sizes - 1].tolist()
     return Feature(column.name, codes, counts, True, lows, tops, column.dtype)
+
+
+def _round_numbers(marks: Array) -> Array:
+    """The roundest number near each mark: real faults start at round numbers, and those make readable rules."""
+    marks = np.unique(marks[np.abs(marks) < 1e300])
+    middles = (marks[1:] + marks[:-1]) / 2
+    low, high = middles[:-1], middles[1:]
+    found, unit = high, 10 ** np.floor(np.log10(np.maximum(high - low, 1e-300)))
+    for step in (unit, 5 * unit, 10 * unit, 50 * unit, 100 * unit):
+        rounded = np.floor(high / step) * step
+        found = np.where(rounded > low, rounded - unit * 1e-6, found)  # just below, whichever way the product rounded
+    return found
 
 
 def _categorical(column: pl.Series, min_rows: int) -> Feature:
@@ -182,11 +197,7 @@ def honest_features(frame: pl.DataFrame, names: Sequence[str], objects: Objects)
     answers += [head.rise] if head.baseline is not None else []
     varied = [np.abs(answer.astype(float)) for answer in answers if np.ptp(answer.astype(float)) > 0]
 
-    def is_copy(name: str) -> bool:
-        values = np.abs(numbers(frame[name][:1000])) if is_ordered(frame.schema[name]) else None
-        return values is not None and any(
-            np.allclose(values[:5], answer[:5], rtol=1e-4, atol=0) and np.allclose(values, answer, rtol=1e-4, atol=0)
-            for answer in varied
-        )
-
-    return sorted(name for name in names if not is_copy(name))
+    ordered = [name for name, dtype in frame[list(names)].schema.items() if is_ordered(dtype)]
+    values = np.abs([numbers(column) for column in frame[:1000][ordered]]).reshape(len(ordered), len(head))
+    copies = {name for answer in varied for name in compress(ordered, np.isclose(values, answer, 1e-4, 0).all(axis=1))}
+    return sorted(set(names) - copies)

@@ -8,6 +8,7 @@ wins only where it fits that much better.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import combinations
 from typing import Any
 
@@ -45,6 +46,9 @@ class Search:
         self.features = features
         self.codes = [feature.codes[: len(values)] for feature in features]
         self.x = values / (np.abs(values).max(initial=0) or 1)
+        # Climbs from different seeds soon meet, and then ask the same questions.
+        self._rows = lru_cache(32)(self._find_rows)
+        self._best_extension = cache(self._find_best_extension)
 
     def distinct(self, most: int, *, every_pair: bool) -> Iterator[Found]:
         """The best group, then the best among the rows that are left, and so on."""
@@ -58,6 +62,7 @@ class Search:
             best = self._widened(self._sharpened(best))
             yield best
             self.x[self._rows(best.conditions)] = 0
+            self._best_extension.cache_clear()
 
     def cost(self, conditions: Sequence[Condition]) -> float:
         """Rules of one, two and three conditions share the error rate as 1/2, 1/4 and 1/8."""
@@ -70,7 +75,7 @@ class Search:
     def _form_cost(self, size: int) -> float:
         return math.log(2**size * max(math.comb(len(self.features), size), 1))
 
-    def _rows(self, conditions: Sequence[Condition]) -> Any:
+    def _find_rows(self, conditions: tuple[Condition, ...]) -> Any:
         rows: Any = slice(None)
         for condition in conditions:
             member = np.zeros(len(self.features[condition.feature].counts), bool)
@@ -97,7 +102,6 @@ class Search:
 
     def _climb(self, found: Found) -> Found:
         """Drops, replaces or adds one condition at a time, while that raises the score."""
-        everything = range(len(self.features))
         for _ in range(4):
             conditions = found.conditions
             bases = (
@@ -105,12 +109,15 @@ class Search:
             )
             options = [self._scored(base) for base in bases]
             bases += [conditions] if len(conditions) < _MOST_CONDITIONS else []
-            options += [option for base in bases for option in self._extensions(base, everything)]
+            options += filter(None, map(self._best_extension, bases))
             best = max(options, key=lambda option: option.score, default=found)
             if best.score <= found.score + 1e-9:
                 break
             found = best
         return found
+
+    def _find_best_extension(self, base: tuple[Condition, ...]) -> Found | None:
+        return max(self._extensions(base, range(len(self.features))), key=lambda found: found.score, default=None)
 
     def _scored(self, conditions: tuple[Condition, ...]) -> Found:
         x = self.x[self._rows(conditions)]

@@ -60,14 +60,15 @@ class Classification(Task):
 
     def _from_scores(self, target: Array, scores: Array) -> Errors:
         """The prediction is the positive class's probability, or else the confidence in the top class."""
-        scores = np.clip(scores, 0, 1)
+        np.clip(scores, 0, 1, out=scores)
         if scores.shape[1] == 1:
             scores = np.column_stack([1 - scores, scores] if self.positive else [scores, 1 - scores])
         else:
             scores /= scores.sum(axis=1, keepdims=True)
         true = np.take_along_axis(scores, target[:, None], axis=1)[:, 0]
         if self.positive is None:
-            label, prediction = scores.argmax(axis=1), scores.max(axis=1)
+            prediction = scores.max(axis=1)
+            label = (scores == prediction[:, None]).argmax(axis=1)  # argmax across columns would copy them all
             error, brier = (label == target) - prediction, np.einsum("ij,ij->i", scores, scores) - 2 * true + 1
         else:
             prediction = scores[:, self.positive]
@@ -99,13 +100,19 @@ class Classification(Task):
 
 
 def _matrix(frame: pl.DataFrame, columns: Sequence[str]) -> Array:
-    return np.stack([numbers(frame[name]) for name in columns]).T
+    matrix = np.empty((len(columns), len(frame)))
+    for row, column in zip(matrix, frame[list(columns)], strict=True):
+        row[:] = numbers(column)
+    return matrix.T
 
 
 def _probability_faults(frame: pl.DataFrame, columns: Sequence[str]) -> Iterator[Fault]:
-    for name in columns:
-        yield from number_faults(frame[name], MISSING_PREDICTION)
-    scores, name = _matrix(frame, columns), f"'{listing(columns, 3)}'"
+    numeric = all(dtype.is_numeric() for dtype in frame[list(columns)].dtypes)
+    scores, name = _matrix(frame, columns) if numeric else None, f"'{listing(columns, 3)}'"
+    if scores is None or not np.isfinite(scores.sum()):
+        for column in columns:
+            yield from number_faults(frame[column], MISSING_PREDICTION)
+    scores = _matrix(frame, columns) if scores is None else scores
     outside = (scores.min(axis=1) < -_RANGE_SLACK) | (scores.max(axis=1) > 1 + _RANGE_SLACK)
     yield Fault(
         f"{name} should hold probabilities, but is outside 0 to 1",

@@ -89,7 +89,7 @@ def read_qrels(source: Any) -> pl.DataFrame:
 
 def _contents(source: Any) -> dict[str, bytes]:
     with reading(name_of(source)):
-        contents = {file.name: file.content() for file in find_files(os.fspath(source))}
+        contents = {file.name: file.content for file in find_files(os.fspath(source))}
     return {
         name: content if content.isascii() and b"\0" not in content[:2] else decoded(content, name).encode()
         for name, content in contents.items()
