@@ -17,7 +17,8 @@ checks:
     - {max: 0.4, min_p_value: 0.005, when: no_baseline}
   tails:
     # A few absurd predictions hide in any mean. Outliers that both models share do not count.
-    - {own: true, max_increase: 300%, floor: 0.15%}
+    # The lax p-value only spares a single such row in a small table.
+    - {own: true, max_increase: 300%, floor: 0.15%, min_p_value: 0.2}
     # Where errors have a long tail anyway, the absurd ones stand out only further along it.
     - {own: true, times: 25, max_increase: 200%, floor: 0.15%}
     # Large tables show a rarer fault.

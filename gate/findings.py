@@ -45,7 +45,7 @@ def findings(plan: Plan, measured: Measured) -> Result:
 def _notes(plan: Plan, measured: Measured) -> list[str]:
     context, layout, notes = measured.scan.context, plan.layout, []
     if layout.models == 1:
-        notes.append("There is no baseline, so regressions cannot be seen. Name the production model with --baseline.")
+        notes.append("There is no baseline, so regressions cannot be seen. --baseline or --baseline-model names one.")
     elif context.rise_rms == 0:
         notes.append("The candidate's errors are identical to the baseline's: the model was compared with itself.")
     if measured.dropped_rows:

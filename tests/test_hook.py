@@ -62,7 +62,7 @@ def test_arrays_give_what_columns_give(kind, data):
         ({"target": Y, "prediction": np.ones((2000, 2, 2))}, "shape"),
         ({"target": Y, "prediction": 3.0}, "column's name or an array"),
         ({"target": Y, "prediction": np.array(3.0)}, "column's name or an array"),
-        ({"data": TABLE, "target": Path("y.csv")}, "column's name or an array"),
+        ({"data": TABLE, "target": Path("y.csv")}, "no column 'y.csv'"),
         ({"target": [], "prediction": []}, "no rows"),
         ({"target": [1, 2, 100], "prediction": [1.5, 2, np.nan]}, "empty or NaN"),
         ({"data": TABLE, "prediction": LinearRegression()}, "A model goes in `model`"),

@@ -35,10 +35,10 @@ def from_influence(objects: Objects, statistic: Callable[[Errors], tuple[float, 
     return _measurement([float(value) for value in values], moments.covariance, moments.units)
 
 
-def from_distances(values: Sequence[float], objects: Objects, spread: float) -> Measurement:
+def distance_variance(objects: Objects, units: float, spread: float) -> Array:
     """For distances between distributions, whose standard error is at most spread / sqrt(independent units)."""
-    units = moments_of([], objects).units
-    return _measurement(values, np.eye(len(values)) * spread**2 / units, units)
+    variance: Array = np.eye(len(objects.models)) * spread**2 / units
+    return variance
 
 
 def _measurement(values: Sequence[float], covariance: Array, units: float) -> Measurement:

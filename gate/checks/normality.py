@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from gate.checks.base import NUMERIC, Check, Evidence, Measurement, Test, UndefinedError
-from gate.checks.estimate import from_distances
+from gate.checks.estimate import distance_variance, from_influence
 from gate.objects import Array
 from gate.policy.rule import ShareRule
 
@@ -20,8 +20,11 @@ class NormalityRule(ShareRule):
     """`ks` is another name for `lilliefors`."""
 
 
-def distance(errors: Array, weight: Array | None = None) -> float:
-    """The Kolmogorov-Smirnov distance from the normal with the same mean and standard deviation."""
+def _distance(errors: Array, weight: Array | None = None) -> tuple[float, Array]:
+    """The Kolmogorov-Smirnov distance from the normal with the same mean and standard deviation.
+
+    Also each object's influence on it through those two, which is most of its variance where tails are heavy.
+    """
     from scipy.special import ndtr
 
     if weight is None:
@@ -43,7 +46,13 @@ def distance(errors: Array, weight: Array | None = None) -> float:
     fitted, coarse = gaps(grid)
     bound = np.maximum(steps[grid[1:] + 1] - fitted[:-1], fitted[1:] - steps[grid[:-1]])
     close = (grid[:-1][bound >= coarse.max(), None] + np.arange(_STRIDE + 1)).ravel()
-    return float(gaps(np.minimum(close, len(ordered) - 1))[1].max(initial=coarse.max()))
+    close = np.minimum(np.append(close, grid), len(ordered) - 1)
+    fitted, fine = gaps(close)
+    widest, deviation = close[fine.argmax()], math.sqrt(variance)
+    at = (ordered[widest] - mean) / deviation
+    slope = math.exp(-(at**2) / 2) / math.sqrt(2 * math.pi) * (1 if steps[widest + 1] > fitted[fine.argmax()] else -1)
+    z = (errors - mean) / deviation
+    return float(fine.max()), z * (slope + slope * at / 2 * z)
 
 
 def _lilliefors(gap: float, n: int) -> Test:
@@ -97,11 +106,12 @@ def _measure(evidence: Evidence, rule: NormalityRule) -> Measurement:
     errors = objects.independent().candidate["error"]
     if len(errors) < _FEWEST:
         raise UndefinedError(f"it needs at least {_FEWEST} independent rows")
-    values = [distance(model["error"], objects.weight) for model in objects.models]
-    gap = values[0] if objects.group is None and objects.weight is None else distance(errors)
+    fit = from_influence(objects, lambda model: _distance(model["error"], objects.weight))
+    gap = fit.value if objects.group is None and objects.weight is None else _distance(errors)[0]
     other = {"shapiro": _shapiro, "anderson": _anderson}.get(rule.test)
     test = other(errors) if other else _lilliefors(gap, len(errors))
-    return replace(from_distances(values, objects, spread=0.55), test=test)
+    assert fit.covariance is not None
+    return replace(fit, covariance=fit.covariance + distance_variance(objects, fit.units, 0.55), test=test)
 
 
 CHECKS = [

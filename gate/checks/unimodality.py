@@ -1,15 +1,15 @@
 """Unimodality: do the residuals have one peak? Hartigan and Hartigan's (1985) dip test."""
 
-from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
 from gate.checks.base import NUMERIC, Check, Evidence, Measurement, Test, UndefinedError
-from gate.checks.estimate import from_distances
+from gate.checks.estimate import distance_variance
 from gate.objects import Array
 from gate.policy.rule import ShareRule
+from gate.scan.moments import moments_of
 
 _FEWEST = 8
 
@@ -76,7 +76,9 @@ def _measure(evidence: Evidence, _: ShareRule) -> Measurement:
         raise UndefinedError(f"it needs at least {_FEWEST} independent rows")
     values = [dip(model["error"], objects.weight) for model in objects.models]
     tested = values[0] if objects.group is None and objects.weight is None else dip(errors)
-    return replace(from_distances(values, objects, spread=0.33), test=dip_test(tested, len(errors)))
+    units = moments_of([], objects).units
+    variance = distance_variance(objects, units, 0.33)
+    return Measurement(values[0], next(iter(values[1:]), None), variance, units, dip_test(tested, len(errors)))
 
 
 CHECKS = [Check("unimodality", "Dip", ShareRule, _measure, NUMERIC, reads=["error"], baseline="optional")]

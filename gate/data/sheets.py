@@ -76,7 +76,10 @@ def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     if sheet is not None and sheet not in book.sheet_names:
         raise GateError(f"{name} has no sheet '{sheet}'. {suggestion(sheet, book.sheet_names)}")
-    sheets = {title: book.get_sheet_by_name(title) for title in ([sheet] if sheet else book.sheet_names)}
+    sheets = {
+        title: book.get_sheet_by_name(title, load_merged_cells=False)
+        for title in ([sheet] if sheet else book.sheet_names)
+    }
     filled = [title for title, found in sheets.items() if min(found.height, found.width) > 1]  # not a sheet of notes
     if len(filled) != 1:
         advice = f" Name one of {listing(filled)}, as in {name}#{filled[0]}." if filled else ""
