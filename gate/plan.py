@@ -74,7 +74,7 @@ def make_plan(prepared: Prepared, request: Request) -> Plan:
 
 
 def _for_segments(whole: list[Bound], kind: str) -> list[Bound]:
-    """A default rule that needs little or no evidence is a backstop for the whole table, and would block small segments by chance."""
+    """Without the default's backstops, which need little or no evidence and would block small segments by chance."""
     backstops = [(name, rule) for name, _, rule in rules_of(default_checks(kind)) if (rule.min_p_value or 1) > 0.1]
     return [bound for bound in whole if not bound.check.features and (bound.check.name, bound.rule) not in backstops]
 

@@ -10,7 +10,7 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
-from gate.data.values import TEXT, is_plain, numbers, texts
+from gate.data.values import TEXT, as_stored, is_plain, numbers, texts
 from gate.objects import Array
 from gate.policy.values import number
 from gate.policy.where import percentile
@@ -95,7 +95,7 @@ class _Column:
                 return (moment - EPOCH) / timedelta(microseconds=1)
             if dtype == pl.Boolean or str(value).lower() in ("true", "false"):
                 return _TRUTH[str(value).lower()]
-            return float(np.float32(number(value))) if dtype == pl.Float32 else number(value)
+            return as_stored(number(value), dtype)
         except (KeyError, ValueError, OverflowError):
             kind = (
                 "dates such as 2024-01-31"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from gate.objects import Array
@@ -64,3 +65,8 @@ def hashes(column: pl.Series, *, as_text: bool = False) -> Array:
     if column.dtype in TEXT or as_text:
         return texts(column).hash().to_numpy()
     return pl.Series(numbers(column) + 0.0).hash().to_numpy()
+
+
+def as_stored(value: float, dtype: pl.DataType) -> float:
+    """What a column of this type would hold for the number: in single precision, 0.1 is not quite 0.1."""
+    return float(np.float32(value)) if dtype == pl.Float32 and abs(value) < 3e38 else value

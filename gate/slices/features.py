@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gate.data.select import EPOCH
-from gate.data.values import is_ordered, numbers, texts
+from gate.data.values import as_stored, is_ordered, numbers, texts
 from gate.objects import Array, Objects
 
 _BINS = 200
@@ -110,11 +109,9 @@ class Feature:
         digits = range(-math.ceil(math.log10(abs(high) + 1)), 40)
         if self.dtype.is_temporal():
             return next((n for step in (_DAY, 3600e6, 60e6, 1e6) if (n := high // step * step) > low), high)
-        stored = np.float32 if self.dtype == pl.Float32 else float
         rounded = (round(value, d) for d in digits for value in (round(high, d), round(high, d) - 10.0**-d))
-        return next(
-            (value for value in rounded if low < min(value, stored(value)) <= max(value, stored(value)) <= high), high
-        )
+        fitting = (value for value in rounded if low < value <= high and low < as_stored(value, self.dtype) <= high)
+        return next(fitting, high)
 
     def _written(self, value: float) -> Any:
         if self.dtype.is_temporal():
@@ -167,7 +164,8 @@ def _round_numbers(marks: Array) -> Array:
     marks = np.unique(marks[np.abs(marks) < 1e300])
     middles = (marks[1:] + marks[:-1]) / 2
     low, high = middles[:-1], middles[1:]
-    found, unit = high, 10 ** np.floor(np.log10(np.maximum(high - low, 1e-300)))
+    found: Array = high
+    unit = 10 ** np.floor(np.log10(np.maximum(high - low, 1e-300)))
     for step in (unit, 5 * unit, 10 * unit, 50 * unit, 100 * unit):
         rounded = np.floor(high / step) * step
         found = np.where(rounded > low, rounded - unit * 1e-6, found)  # just below, whichever way the product rounded
@@ -199,5 +197,5 @@ def honest_features(frame: pl.DataFrame, names: Sequence[str], objects: Objects)
 
     ordered = [name for name, dtype in frame[list(names)].schema.items() if is_ordered(dtype)]
     values = np.abs([numbers(column) for column in frame[:1000][ordered]]).reshape(len(ordered), len(head))
-    copies = {name for answer in varied for name in compress(ordered, np.isclose(values, answer, 1e-4, 0).all(axis=1))}
+    copies = {ordered[i] for answer in varied for i in np.flatnonzero(np.isclose(values, answer, 1e-4, 0).all(axis=1))}
     return sorted(set(names) - copies)
