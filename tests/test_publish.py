@@ -79,6 +79,10 @@ def test_a_second_gate_replaces_its_own_outputs_and_leaves_the_run_alone(client,
     assert (run.data.tags["gate.verdict"], "gate.breached" in run.data.tags) == ("pass", False)
     assert {math.isnan(value) for key, value in run.data.metrics.items() if "north" in key} == {True}
 
+    assert command("check", "absent.parquet", QUICK).code == 2
+    assert client.get_run(run_id).data.tags["gate.verdict"] == "error"
+    assert "gate/samples/worst.csv" not in stored(client, run_id)
+
 
 @pytest.mark.usefixtures("client")
 def test_the_hook_logs_to_the_active_run_and_changes_nothing(capfd):

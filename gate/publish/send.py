@@ -5,6 +5,7 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,7 +28,13 @@ def judge_and_publish(request: Request, announce: Callable[[Result], None]) -> t
 
         borrowed = request.out is None and request.mlflow  # publishing reads saved files
         saved = replace(request, out=Path(scratch, "out")) if borrowed else request
-        result = run(saved, fetch)
+        try:
+            result = run(saved, fetch)
+        except Exception:
+            if request.mlflow and _run_id(request) and saved.out:  # or the run would keep an earlier gate's verdict
+                with suppress(GateError):
+                    _publish(Result.load(os.fspath(saved.out)), replace(request, promote=None), worker)
+            raise
         announce(result)
         lines: list[str] = []
         if request.mlflow:
@@ -44,14 +51,18 @@ def publish_saved(request: Request) -> tuple[Result, list[str]]:
         return _publish(result, request, worker)
 
 
+def _run_id(request: Request) -> str | None:
+    active = sys.modules["mlflow"].active_run() if "mlflow" in sys.modules else None
+    return request.run_id or (active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID") or None)
+
+
 def _publish(result: Result, request: Request, worker: Worker) -> tuple[Result, list[str]]:
     """Never raises, since a verdict stands whatever happens to its publishing."""
     from gate.publish.upload import upload
 
     if result.out is None:
         return result.model_copy(update={"publish_error": "The results could not be saved."}), []
-    active = sys.modules["mlflow"].active_run() if "mlflow" in sys.modules else None
-    run_id = request.run_id or (active.info.run_id if active else os.environ.get("MLFLOW_RUN_ID") or None)
+    run_id = _run_id(request)
     try:
         receipt = worker.call(upload, result.out.absolute(), run_id, request.experiment, request.promote)
     except (GateError, KeyboardInterrupt) as error:

@@ -36,11 +36,11 @@ def summary(result: Result, *, colour: bool = False) -> str:
 
 
 def _worth_a_line(result: Result) -> list[CheckResult]:
-    """Every finding, most urgent first. A check's rules that hold share one line, or none if it has a finding."""
+    """Every breach, and otherwise one line for each check: its most urgent rule's."""
     lines, seen = [], set()
     for check in result.by_urgency:
         name = (check.label, str([check.options.get(key) for key in ("k", "class", "test", "by", "feature")]))
-        if check.status not in ("pass", "skipped") or name not in seen:
+        if check.status in ("fail", "error") or check.waiver or name not in seen:
             lines.append(check)
         seen.add(name)
     return sorted(lines, key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))

@@ -1,0 +1,84 @@
+"""The README and the docs say what the product does."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import ROOT
+from sklearn.linear_model import LinearRegression
+from tables import regression_table
+
+from gate.checks import RULES
+from gate.policy.load import validate
+from gate.policy.model import Policy
+from gate.policy.yaml_text import parse
+
+PAGES = {path.name: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+OTHER_YAML = ("pipelines.md", "pull-requests.md")
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text(page))
+
+
+def commands(page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("gate ")]
+    return [shlex.split(line, comments=True)[1:] for line in lines]
+
+
+def test_the_readme_shows_the_real_output(command):
+    shutil.copytree(ROOT / "examples", "examples")
+    outcome = command(*commands("README.md")[0], "--no-mlflow")
+    assert (outcome.code, outcome.out) == (1, blocks("README.md", "text")[0])
+
+
+def test_the_readmes_own_model_examples(command):
+    table = regression_table().rename(columns={"target": "units", "prediction": "new", "baseline": "old"})
+    table.to_parquet("predictions.parquet")
+    init, check = commands("README.md")[1:]
+    assert (command(*init).code, command(*check, "--no-mlflow", "--no-report").code) == (0, 0)
+    candidate, production = (LinearRegression().fit(table[["size"]][:n], table.units[:n]) for n in (2000, 50))
+    exec(*blocks("README.md", "python"), {"table": table, "candidate": candidate, "production": production})
+    assert Path("mlflow.db").exists()
+
+
+def test_the_commands_for_reruns_and_a_baseline_file(command):
+    table = regression_table(300).rename(columns={"id": "order_id"})
+    table.assign(**{f"seed_{i}": table.prediction + i / 100 for i in range(1, 6)}).to_parquet("predictions.parquet")
+    for name in ("run-1", "run-2", "run-3", "new", "old"):
+        table.drop(columns="baseline").to_parquet(f"{name}.parquet")
+    assert [command(*line, "--force").code for line in commands("policy.md")] == [0, 0]
+    assert command(*commands("inputs.md")[0], "--no-mlflow", "--no-report").code == 0
+
+
+def test_the_demo_passes_one_model_and_blocks_the_other():
+    done = subprocess.run([sys.executable, ROOT / "examples/demo.py"], capture_output=True, text=True)
+    assert (done.returncode, "mlflow ui" in done.stdout, "cut = Fair" in done.stdout) == (0, True, True)
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_policies_are_valid_and_links_lead_somewhere(page):
+    for block in blocks(page, "yaml") if page not in OTHER_YAML else ():
+        validate(parse(block.encode(), page))
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        target = (PAGES[page].parent / path).resolve() if path else PAGES[page]
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_check_option_and_key_is_documented():
+    manual = " ".join(map(text, PAGES))
+    options = {field.alias or name for rule in RULES.values() for name, field in rule.model_fields.items()}
+    assert [
+        name for name in {*RULES, *Policy.model_fields, *options} if not re.search(rf"[`# ]{name}[`:\n]", manual)
+    ] == []
