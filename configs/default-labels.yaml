@@ -7,6 +7,8 @@ checks:
   accuracy: {max_decrease: 0.08}
   # Accuracy hides the loss of a rare class. For several classes this is the mean over them.
   f1: {max_decrease: 0.03, min_p_value: 0.002}
+  # Among many classes, the mean hides the loss of one.
+  recall: {each_class: true, max_decrease: 40%, min_p_value: 0.01}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   # Any retrain moves small groups both ways; such slight churn only warns.
   slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}

@@ -2,12 +2,14 @@
 # It asks: is the candidate worse than the baseline, by an amount that matters, beyond noise?
 checks:
   loss:
-    # Retraining moves the mean loss by well under 2%.
-    - {max_increase: 2%, min_p_value: 0.005}
+    # Retraining moves the mean loss by well under 2%. The floor spares nearly perfect models, which move more.
+    - {max_increase: 2%, floor: 0.004, min_p_value: 0.005}
     # A larger rise needs less evidence.
-    - {max_increase: 5%, min_p_value: 0.05}
+    - {max_increase: 5%, floor: 0.004, min_p_value: 0.05}
+    # Where the event is rare, the whole loss is below that floor.
+    - {max_increase: 25%, min_p_value: 0.005}
     # Little data is no excuse: a much worse model is blocked without waiting for significance.
-    # The floor spares nearly perfect models, whose loss turns on a handful of rows.
+    # Without this floor, a handful of rows would decide for a nearly perfect model.
     - {max_increase: 25%, floor: 0.05}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   # The floor spares groups where a probability of 0.001 became 0.01.

@@ -11,19 +11,21 @@ checks:
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   # Any retrain moves small groups both ways; such slight churn only warns.
   slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}
-  # The share of targets below each quantile may not drift from its level: for a median, 0.12 is 6 points.
-  bias: {max_increase: 0.12, min_p_value: 0.05}
-  calibration:
-    - {max_increase: 0.05, min_p_value: 0.005, severity: warn}
-    # With nothing to compare with, a quantile that misses its level by 10 points is not that quantile.
-    - {max: 0.1, min_p_value: 0.005, when: no_baseline}
+  bias:
+    # The share of targets below each quantile may not drift from its level: for a median, 0.12 is 6 points.
+    - {max_increase: 0.12, min_p_value: 0.05}
+    # With nothing to compare with, a median that covers 35%, or a 0.9 quantile that covers 85%, is not that quantile.
+    - {max: 0.3, min_p_value: 0.005, when: no_baseline}
+  # Covering fewer targets may be a step towards the stated level, so this only warns.
+  calibration: {max_decrease: 0.05, min_p_value: 0.005, severity: warn}
   tails:
     # A few absurd predictions hide in any mean. Outliers that both models share do not count.
     # The lax p-value only spares a single such row in a small table.
     - {own: true, max_increase: 300%, floor: 0.15%, min_p_value: 0.2}
     # Where errors have a long tail anyway, the absurd ones stand out only further along it.
     - {own: true, times: 25, max_increase: 200%, floor: 0.15%}
-    # Large tables show a rarer fault.
+    # Large tables show a rarer fault, and five such rows are enough in any table when they are this far out.
+    - {own: true, times: 25, max_increase: 100%, floor: 0.002%, min_p_value: 0.02}
     - {own: true, max_increase: 100%, floor: 0.02%, min_p_value: 0.001}
   worse_share:
     # A reseeded model is a little worse on half the rows, so only a rise of a quarter counts.

@@ -21,7 +21,8 @@ checks:
     - {own: true, max_increase: 300%, floor: 0.15%, min_p_value: 0.2}
     # Where errors have a long tail anyway, the absurd ones stand out only further along it.
     - {own: true, times: 25, max_increase: 200%, floor: 0.15%}
-    # Large tables show a rarer fault.
+    # Large tables show a rarer fault, and five such rows are enough in any table when they are this far out.
+    - {own: true, times: 25, max_increase: 100%, floor: 0.002%, min_p_value: 0.02}
     - {own: true, max_increase: 100%, floor: 0.02%, min_p_value: 0.001}
   worse_share:
     # A reseeded model is a little worse on half the rows, so only a rise of a quarter counts.

@@ -2,23 +2,25 @@
 
 import polars as pl
 
-from gate.judge import judge, verdict
+from gate.judge import judge, nothing_judged, verdict
 from gate.measuring import Measured
 from gate.plan import Plan
 from gate.problems import counted, listing
 from gate.result import Result, SliceResult, rounded
+from gate.tasks.base import Task
 
 
 def findings(plan: Plan, measured: Measured) -> Result:
     checks, waiver_notes = judge(measured.cases, plan)
     context, task = measured.scan.context, plan.layout.task
-    nothing = all(check.status == "skipped" for check in checks)
+    nothing = nothing_judged(checks)
     return Result(
         verdict=verdict(checks),
-        problems=["Every rule was skipped, so nothing was judged. Add a rule that these rows can be judged by."]
+        problems=["Every rule that could block was skipped, so nothing was judged. Add one that suits these rows."]
         * nothing,
         task=task.name,
         loss=task.loss,
+        columns=_columns(task),
         rows=context.rows,
         dropped_rows=measured.dropped_rows,
         mean_loss=rounded(context.loss),
@@ -42,12 +44,27 @@ def findings(plan: Plan, measured: Measured) -> Result:
     )
 
 
+def _columns(task: Task) -> dict[str, str]:
+    """Tasks that work out their own per-object numbers have no such columns to name."""
+    if task.target is None and task.kind != "custom":
+        return {}
+    names = [task.target, *(listing(columns, 2) for columns in task.models)]
+    return {role: name for role, name in zip(("target", "prediction", "baseline"), names, strict=False) if name}
+
+
 def _notes(plan: Plan, measured: Measured) -> list[str]:
     context, layout, notes = measured.scan.context, plan.layout, []
     if layout.models == 1:
         notes.append("There is no baseline, so regressions cannot be seen. --baseline or --baseline-model names one.")
     elif context.rise_rms == 0:
         notes.append("The candidate's errors are identical to the baseline's: the model was compared with itself.")
+    if context.loss == 0:
+        notes.append("The candidate makes no error at all. Check that it has not seen the target.")
+    lenient = {b.check.name for scope in plan.scopes for b in scope.rules if b.check.limits_only_gains(b.rule)}
+    if lenient:
+        notes.append(
+            f"A rule on {listing(sorted(lenient))} limits only a change for the better. Is its direction right?"
+        )
     if measured.dropped_rows:
         causes = ["no target"] * layout.drop_missing_target + ["a weight of zero"] * bool(layout.weight)
         notes.append(f"Left out {counted(measured.dropped_rows, 'row')} with {' or '.join(causes)}.")

@@ -21,6 +21,7 @@ from gate.scan.survey import survey
 from gate.slices.confirm import Slice
 from gate.slices.find import Hunt, find_slices
 
+NO_BASELINE = "there is no baseline"
 _UNRULED_SEARCH = {"max_increase": "15%"}
 
 
@@ -105,7 +106,7 @@ def _evidence(
             check, evidence, hunt = bound.check, blank, None
             case = Case(bound, index, scope.name(segment), rows, excused=bool(scope.by))
             if check.compares(bound.rule) and scan.layout.models == 1:
-                case = replace(case, obstacle="there is no baseline", excused=True)
+                case = replace(case, obstacle=NO_BASELINE, excused=True)
             elif rows < max(scope.min_rows, 1):
                 case = replace(case, obstacle=f"it needs {max(scope.min_rows, 1)} rows and has {rows}")
             else:

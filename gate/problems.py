@@ -58,4 +58,4 @@ def describe_failure(error: BaseException) -> list[str]:
     else:
         cause = shorten(str(error).partition("\n")[0], 200)
         problems = [f"The gate crashed ({type(error).__name__}: {cause}). GATE_DEBUG=1 shows where; please report it."]
-    return [without_secrets(problem).encode(errors="replace").decode() for problem in problems]
+    return [shorten(without_secrets(problem), 2000).encode(errors="replace").decode() for problem in problems]

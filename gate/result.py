@@ -80,6 +80,8 @@ class Result(Record):
     """Why the model could not be judged."""
     task: str | None = None
     loss: str | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+    """What was read as the `target`, the `prediction` and the `baseline`."""
     rows: int = 0
     dropped_rows: int = 0
     mean_loss: float | None = None

@@ -1,6 +1,7 @@
 """`gate init`: a commented policy that fits a table."""
 
 import json
+import operator
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -8,10 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from gate.checks import find
 from gate.data.values import TEXT
+from gate.objects import Array
 from gate.plan import make_plan
 from gate.policy.load import Loaded, default_text, load, validate
 from gate.policy.model import rules_of
@@ -74,6 +77,8 @@ def _header(request: Request, prepared: Prepared, layout: Layout, rivals: list[s
     if task.name == "regression":
         predicts = f"{{quantile: {list(task.levels)}}}" if task.levels else "mean"
         yield f"predicts: {predicts}  # mean, median or {{quantile: 0.9}}: what the model was trained to predict"
+        if not task.levels and not 0.25 < (below := _share_below(prepared, layout)) < 0.75:
+            yield f"# {below:.0%} of the targets are at or below their prediction. If it is a quantile, say so above."
     if task.name == "binary" and task.positive is not None:
         yield f"positive: {_quoted(task.classes[task.positive])}"
     yield "columns:"
@@ -93,6 +98,14 @@ def _header(request: Request, prepared: Prepared, layout: Layout, rivals: list[s
     yield f"  # group: {_quoted(group)}  # if rows that share it are not independent"
     excluded = ", ".join(map(_quoted, rivals))
     yield f"  exclude: [{excluded}]  # never read, shown or logged: personal data, and other models' predictions"
+
+
+def _share_below(prepared: Prepared, layout: Layout) -> float:
+    def count(batch: pl.DataFrame) -> Array:
+        return np.array([(layout.objects(batch).candidate["error"] <= 0).sum(), len(batch)])
+
+    below, rows = prepared.table.fold(layout.core, count, operator.add)
+    return float(below / rows)
 
 
 def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Iterator[str]:

@@ -177,3 +177,25 @@ def test_the_task_is_inferred_only_without_doubt():
     assert judge(table, prediction="x").task == "regression"
     with pytest.raises(gate.GateError, match="--task regression or --task multiclass"):
         judge(table, **LABELS)
+
+
+def test_a_stray_label_does_not_turn_a_classifier_into_a_regression():
+    table = classification_table(300)
+    with pytest.raises(gate.GateError, match="could be a probability, but 'target' holds 0, 1, -1"):
+        judge(table.assign(target=table.target.mask(table.index == 0, -1)))
+
+
+def test_a_model_that_collapsed_to_zero_is_blocked():
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0, 0.04, 5000)
+    assert judge({"target": rng.random(5000) < chance, "prediction": chance * 0, "baseline": chance}).verdict == "fail"
+
+
+def test_the_loss_of_one_of_many_classes_is_blocked_and_named():
+    rng = np.random.default_rng(0)
+    target = np.where(np.arange(10_000) < 60, 99, rng.integers(0, 60, 10_000))
+    new, old = (np.where(rng.random(10_000) < 0.8, target, rng.integers(0, 60, 10_000)) for _ in range(2))
+    table = {"target": target, "prediction": new, "baseline": old}
+    assert {check.status for check in judge(table, task="multiclass").checks if check.check == "recall"} == {"pass"}
+    result = judge(table | {"prediction": np.where(new == 99, 0, new)}, task="multiclass")
+    assert (result.by_urgency[0].status, "class '99'" in result.by_urgency[0].message) == ("fail", True)

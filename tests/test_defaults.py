@@ -66,3 +66,16 @@ def test_textbook_tests_reject_at_their_level(grouped):
         policy = {"columns": {"group": "user"} if grouped else {}, "task": "regression"}
         p_values.append([c.p_value for c in judge(table, {n: {"min_p_value": 0.1} for n in names}, **policy).checks])
     assert (np.mean(np.array(p_values) < 0.1, axis=0) < 0.18).all()
+
+
+@pytest.mark.parametrize("column", ["target", "baseline"])
+@pytest.mark.parametrize("fault", [{"scale": 2}, {"broken": 5}])
+def test_one_sentinel_value_does_not_blunt_the_default(column, fault):
+    table = regression_table(5000, **fault)
+    table.loc[0, column] = 999_999
+    assert failed(table)
+
+
+def test_five_absurd_predictions_block_a_large_table_too():
+    table = regression_table(20_000)
+    assert failed(table.assign(prediction=table.prediction + 50 * (table.id < 5))) == {"tails"}

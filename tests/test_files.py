@@ -99,7 +99,8 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_result(table, expected, name):
     Path(name).write_bytes(FORMS[name](table))
-    assert judge(name, **POLICY).model_dump() == expected
+    found = judge(name, **POLICY).model_dump()
+    assert found | {"columns": {role: name.lower() for role, name in found["columns"].items()}} == expected
 
 
 def test_tables_in_memory_give_the_same_result(table, expected):
@@ -173,6 +174,11 @@ def test_ids_stay_the_text_that_was_written(named):
         ("t.csv", b"target,prediction\n1.5,2.5\n$3.5,4.5\n2.5,1\n7.5,1\n", "'target' is not a number in 1 row: row 2"),
         ("t.csv", b"target,prediction\n1.5,2.5\ntarget,prediction\n2.5,1\n7.5,1\n", "is not a number in 1 row"),
         ("t.csv", b"id,target,prediction\n1,1.5,2\n2,2.5,1\nTotal,4,3\n", "marked 'Total'"),
+        ("t.csv", b"target;prediction\n1.200;1.150\n950;900\n", "separate thousands"),
+        ("t.csv", b"target,prediction\n" + b"1.5,2\n" * 5 + b"7.5,10\n", "sums of the others"),
+        ("t.csv", b"target,prediction,candidate\n1.5,2,3\n", "Which column is the prediction?"),
+        ("t.csv", b"A title\n" + b"a," * 30_000 + b"\n" + b"1," * 30_000, "limit of 20,000"),
+        ("t.jsonl", b"".join(b'{"k%d": 1}\n' % i for i in range(21_000)), "limit of 20,000"),
         ("t.csv", b"a,b\n1.5,2.5\n", "Which column is the target?"),
         ("t.csv", b"," * limits.COLUMNS * 2 + b"a\n", "limit of 20,000"),
         ("t.csv", bytes(range(256)) * 9, "is not text"),
@@ -194,8 +200,6 @@ def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(command, name, 
 
 def test_thousands_separators_are_read_where_the_file_leaves_no_doubt():
     Path("t.csv").write_text("target;prediction\n1.200;1.100,5\n3.000;2.999,5\n")
-    assert judge("t.csv", task="regression").mean_loss == 50
-    Path("t.csv").write_text("target;prediction\n1.200;1.150\n950;900\n")
     assert judge("t.csv", task="regression").mean_loss == 50
     Path("t.csv").write_text('target,prediction\n"1,200","1,100.5"\n"3,000","2,999.5"\n')
     assert judge("t.csv", task="regression").mean_loss == 50
@@ -228,3 +232,27 @@ def test_a_table_past_the_limits_of_columns_or_classes_is_refused():
     labels = np.arange(limits.CLASSES + 1).astype(str)
     with pytest.raises(gate.GateError, match="limit of 5,000"):
         judge({"target": labels, "prediction": labels}, task="multiclass")
+
+
+def test_a_first_table_with_fewer_columns_is_not_taken_for_a_title():
+    first, second = regression_table(10).drop(columns="noise"), regression_table(200)
+    Path("t.csv").write_bytes(csv(first) + csv(second))
+    with pytest.raises(gate.GateError, match="first 11 lines"):
+        judge("t.csv")
+
+
+def test_a_feature_never_rescales_the_predictions():
+    table = regression_table(100)[["target", "prediction"]]
+    table.assign(tags=["1", "3,14"] * 50).to_csv("t.csv", index=False, float_format="%.3f")
+    with pytest.raises(gate.GateError, match="separate thousands"):
+        judge("t.csv")
+
+
+def test_pandas_indexes_are_read_as_pandas_wrote_them():
+    table = regression_table(50).drop(columns="id")
+    table.set_axis(pd.RangeIndex(100, 200, 2, name="order")).to_parquet("t.parquet")
+    assert judge("t.parquet", {"mae": {"max": 9}}, segments=[{"where": {"order": {"min": 180}}}]).checks[1].rows == 10
+    table[["target", "prediction"]].set_axis(pd.MultiIndex.from_arrays([table.region] * 3, names=[None] * 3)).to_csv(
+        "t.csv"
+    )
+    assert judge("t.csv").rows == 50

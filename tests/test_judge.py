@@ -126,3 +126,15 @@ def test_a_narrowed_waiver_covers_only_its_rows():
     table.loc[table.region == "a", "prediction"] += np.resize([2, -2], (table.region == "a").sum())
     result = judge(table, {"slices": {"max": "20%", "min_p_value": 0.01}}, waivers=[waiver(where={"region": "north"})])
     assert (result.verdict, "outside its rows" in result.notes[-1]) == ("fail", True)
+
+
+def test_a_warning_alone_does_not_stand_in_for_blocking_rules_that_were_all_skipped():
+    table, warning = regression_table(100, scale=3), {"mae": {"max": 9, "severity": "warn"}}
+    assert judge(table, warning, segments=[{"by": "region", "checks": {"mae": {"max": 1}}}]).verdict == "error"
+    assert judge(table[:5], {"slices": {"max": "15%"}}).verdict == "fail"
+
+
+def test_a_limit_on_the_wrong_side_and_a_perfect_model_are_noted():
+    table = regression_table(100)
+    assert "direction" in judge(table, {"r2": {"max_increase": "1%"}}).notes[0]
+    assert "seen the target" in judge(table.assign(prediction=table.target)).notes[0]

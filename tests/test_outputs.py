@@ -180,3 +180,17 @@ def test_libraries_load_only_where_they_are_used(arguments, unused):
         f"import sys, gate.cli; gate.cli.main({arguments}); sys.exit(str([m for m in {unused} if m in sys.modules]))"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.endswith("[]\n")
+
+
+def test_a_users_own_file_is_never_replaced(command):
+    regression_table(300).to_parquet("t.parquet")
+    Path("junit.xml").write_text("mine")
+    outcome = command("check", "t.parquet", "--out", ".", *QUICK)
+    assert (outcome.code, Path("junit.xml").read_text(), "did not write" in outcome.err) == (2, "mine", True)
+
+
+@pytest.mark.usefixtures("passed")
+def test_a_copy_of_the_folder_without_hidden_files_is_still_the_gates_own(command):
+    Path("gate-report/.gate-files").unlink()
+    assert command("check", "absent.csv", *QUICK).result["verdict"] == "error"
+    assert written() == {"result.json", "summary.md", "junit.xml"}

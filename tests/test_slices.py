@@ -130,3 +130,45 @@ def test_a_tiny_slice_is_found_from_a_sample_and_measured_on_all_rows(monkeypatc
 def test_column_order_does_not_matter(table):
     broken = damaged(table, table["size"].between(2, 3))
     assert judge(broken[broken.columns[::-1]]).slices == judge(broken).slices
+
+
+def test_a_rule_with_only_a_high_limit_sees_a_slice_that_is_past_it():
+    table = regression_table(1500, broken=2)
+    assert [judge(table, {"slices": {"max": limit}}).verdict for limit in ("80%", "200%")] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize("stores", [1, 10])
+def test_gross_damage_to_a_few_groups_blocks(stores):
+    table = regression_table(20_000).assign(store=lambda t: t.id % 200, chain=lambda t: (t.store // stores).astype(str))
+    result = judge(damaged(table, table.chain == "3", 2), columns={"group": "store"})
+    assert (result.verdict, regressed(result)[0].where) == ("fail", {"chain": "3"})
+
+
+def test_noise_that_whole_groups_share_is_no_slice():
+    def blocked(seed):
+        rng, table = np.random.default_rng(seed), regression_table(3000, seed).assign(store=lambda t: t.id % 60)
+        table = table.assign(**{m: table[m] + rng.normal(size=60)[table.store] for m in ("prediction", "baseline")})
+        rules = {"slices": {"max": "15%", "min_p_value": 0.01}}
+        return not judge(table.assign(town=table.store.astype(str)), rules, columns={"group": "store"}).passed
+
+    assert sum(map(blocked, range(40))) <= 1
+
+
+def test_uneven_weights_do_not_hide_a_slice(table):
+    weighted = table.assign(w=np.random.default_rng(0).lognormal(0, 2, len(table)))
+    result = judge(damaged(weighted, table.shop < 3, 4), columns={"weight": "w"})
+    assert (result.verdict, list(regressed(result)[0].where)) == ("fail", ["shop"])
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        lambda i: np.where(i % 20 == 3, np.inf, i % 500),
+        lambda i: 2**60 + i % 20,
+        lambda i: np.where(i % 20 == 3, "", "a"),
+        lambda i: np.where(i % 20 == 3, np.datetime64("9999-12-31T23:59:59.999999"), np.datetime64("2024-01-01", "us")),
+    ],
+)
+def test_odd_values_can_be_a_slice(values):
+    table = regression_table(4000).drop(columns=["size", "region", "noise"]).assign(odd=lambda t: values(t.id))
+    assert [piece.rows for piece in regressed(judge(damaged(table, table.id % 20 == 3)))] == [200]

@@ -34,14 +34,14 @@ class Context:
     baseline_loss: float | None
     target: float
     """The mean target."""
+    weight: float
+    """The total weight."""
+    typical_loss: float
+    """The mean loss of the baseline, if there is one; but less where a few outliers make up most of it."""
     rise_rms: float
     """The root mean square of the change in per-object loss ..."""
     fall_rms: float
-    """... and of its falls alone, which no fault of the candidate can inflate."""
-
-    @property
-    def typical_loss(self) -> float:
-        return self.loss if self.baseline_loss is None else self.baseline_loss
+    """... and of its falls alone, which no fault of the candidate can inflate; again without dominant outliers."""
 
 
 _NOT_ASKED_FOR: Any = None
@@ -81,6 +81,8 @@ class Measurement:
     """The textbook test. None gives the paired test of the two values."""
     noise: float = 0.0
     """How far chance alone lifts the value, for values such as distances that can only err upwards."""
+    rivals: int = 1
+    """How many values this one was picked from. P-values are multiplied by it."""
     within_limit: Test | None = None
     """The test of "it is really within the limit", from a check that knows better than its covariance."""
     remark: str = ""
@@ -117,3 +119,6 @@ class Check(Generic[R]):
     def compares(self, rule: Rule) -> bool:
         """Whether this rule cannot be judged without a baseline."""
         return self.baseline == "inside" or rule.limits_change or (self.baseline == "paired" and not rule.limits)
+
+    def limits_only_gains(self, rule: Rule) -> bool:
+        return set(rule.limits) == {"max_increase" if self.higher_is_better else "max_decrease"}

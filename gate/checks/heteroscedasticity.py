@@ -13,13 +13,15 @@ from gate.objects import Array, Errors, Objects
 from gate.policy.rule import Rule
 from gate.policy.values import Label
 
+_FEW_VALUES = 12
 _FEWEST = 3  # in a bin of two, both rows are equally far from the median
 _FLOOR = 1e-3  # the smallest spread, as a share of the largest, so that a bin of exact predictions has a finite ratio
 
 
 class HeteroscedasticityRule(Rule):
     test: Literal["levene", "bartlett", "fligner"] = "levene"
-    bins: int = Field(default=5, ge=2, le=1000)
+    bins: int | None = Field(default=None, ge=2, le=1000)
+    """Default: 5, or one for each value of a column that has up to 12."""
     by: Label = "prediction"
     """`prediction`, `target` or a column. A text column's values are the bins."""
 
@@ -35,11 +37,12 @@ class _Bin:
     """Each residual's distance from the bin's median."""
 
 
-def _codes(by: Array, bins: int) -> Array:
+def _codes(by: Array, rule: HeteroscedasticityRule) -> Array:
     """Right-closed quantile bins, as pandas.qcut makes them. Missing values get a bin of their own."""
-    if by.dtype == np.uint64:  # hashes of text
+    few = rule.bins is None and rule.columns and len(np.unique(by)) <= _FEW_VALUES
+    if few or by.dtype == np.uint64:  # the second are hashes of text
         return np.unique(by, return_inverse=True)[1]
-    ordered = np.sort(by)
+    ordered, bins = np.sort(by), rule.bins or 5
     present = ordered[: np.searchsorted(ordered, np.nan)]
     codes = np.zeros(len(by), np.uint16)
     if len(present):
@@ -53,7 +56,7 @@ def _codes(by: Array, bins: int) -> Array:
 
 def _split(objects: Objects, model: Errors, rule: HeteroscedasticityRule) -> list[_Bin]:
     by = model[rule.by] if rule.by == "prediction" else objects.shared[f"column {rule.by}" if rule.columns else rule.by]
-    codes, bins = _codes(by, rule.bins), []
+    codes, bins = _codes(by, rule), []
     for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
         if len(rows) >= _FEWEST:
             errors = model["error"][rows]

@@ -15,11 +15,16 @@ from gate.checks.base import Check, Context, Evidence, Measurement
 from gate.checks.estimate import from_means, t_test
 from gate.objects import Array, Objects
 from gate.policy.rule import Rule, ShareRule
+from gate.scan.moments import Moments
 
 
 def _terms(objects: Objects, _: Rule, __: Context) -> Sequence[Array]:
     target = objects.shared["target"]
     return [term for model in objects.models for q in model["quantiles"].T for term in (target < q, target <= q)]
+
+
+def _terms_and_coverage(objects: Objects, rule: Rule, context: Context) -> Sequence[Array]:
+    return [*_terms(objects, rule, context), *(model["coverage"] for model in objects.models)]
 
 
 def _gaps(means: Array, levels: Array) -> Array:
@@ -36,28 +41,52 @@ def _largest_gap(means: Array, levels: Array, unit: Array) -> tuple[float, Seque
     return max(gaps[worst], 0.0), gradient.tolist()
 
 
-def _measure(evidence: Evidence, _: Rule, *, in_typical_errors: bool) -> Measurement:
-    moments, levels = evidence.moments, np.array(evidence.layout.task.levels)
-    variance = np.repeat(levels * (1 - levels), 2)
-    unit = 2 * variance if in_typical_errors else np.ones(len(variance))  # E|1{y <= q} - τ| = 2τ(1 - τ)
-    means = moments.mean[: len(unit)]
+def _errors(moments: Moments, levels: Array) -> Array:
+    """A level that no target crosses has no spread of its own, so the binomial's is the least that is assumed."""
+    binomial = np.repeat(levels * (1 - levels), 2) / moments.rows
+    errors: Array = np.sqrt(np.maximum(moments.covariance.diagonal()[: len(binomial)], binomial))
+    return errors
+
+
+def _tested(found: Measurement, moments: Moments, levels: Array) -> Measurement:
+    """Tests the level that is most surely missed, with Bonferroni's correction."""
+    means, errors = moments.mean[: 2 * len(levels)], _errors(moments, levels)
     gaps = _gaps(means, levels)
-    # A level that no target crosses has no spread of its own, so the binomial's is the least that is assumed.
-    errors = np.sqrt(np.maximum(moments.covariance.diagonal()[: len(unit)], variance / moments.rows))
-    surest, widest = int((gaps / errors).argmax()), int((gaps / unit).argmax())
+    surest = int((gaps / errors).argmax())
     test = t_test("t-test of coverage", max(gaps[surest], 0.0), errors[surest], moments.units)
     return replace(
-        from_means(moments, evidence.layout.models, partial(_largest_gap, levels=levels, unit=unit)),
+        found,
         test=replace(test, p_value=min(test.p_value * len(levels), 1.0)),
-        noise=float(errors[widest] / unit[widest] * np.sqrt(np.log(len(levels)))),
-        remark=f"the {levels[widest // 2]:g} quantile covers {means[widest]:.1%} of the targets",
+        remark=f"the {levels[surest // 2]:g} quantile covers {means[surest]:.1%} of the targets",
         details={"coverage": {f"{level:g}": float(share) for level, share in zip(levels, means[1::2], strict=True)}},
     )
 
 
-def _check(name: str, title: str, rule: type[Rule]) -> Check[Any]:
-    measure = partial(_measure, in_typical_errors=name == "bias")
-    return Check(name, title, rule, measure, ["quantile"], _terms, baseline="optional")
+def _bias(evidence: Evidence, _: Rule) -> Measurement:
+    moments, levels = evidence.moments, np.array(evidence.layout.task.levels)
+    unit = np.repeat(2 * levels * (1 - levels), 2)  # the typical error, E|1{y <= q} - level|
+    found = from_means(moments, evidence.layout.models, partial(_largest_gap, levels=levels, unit=unit))
+    noise = float((_errors(moments, levels) / unit).max() * np.sqrt(np.log(len(levels))))
+    return _tested(replace(found, noise=noise), moments, levels)
 
 
-CHECKS = [_check("bias", "Bias", Rule), _check("calibration", "Calibration error", ShareRule)]
+def _calibration(evidence: Evidence, _: Rule) -> Measurement:
+    moments, last = evidence.moments, slice(-evidence.layout.models, None)
+    covered = replace(moments, mean=moments.mean[last], covariance=moments.covariance[last, last])
+    return _tested(from_means(covered, evidence.layout.models), moments, np.array(evidence.layout.task.levels))
+
+
+_TRAITS: dict[str, Any] = {"kinds": ["quantile"], "baseline": "optional"}
+CHECKS: list[Check[Any]] = [
+    Check("bias", "Bias", Rule, _bias, terms=_terms, **_TRAITS),
+    Check(
+        "calibration",
+        "Coverage",
+        ShareRule,
+        _calibration,
+        terms=_terms_and_coverage,
+        higher_is_better=True,
+        percent=True,
+        **_TRAITS,
+    ),
+]

@@ -9,7 +9,7 @@ import numpy as np
 from gate.checks.base import NUMERIC, Check, Context, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import Formula, from_means, plain_mean
 from gate.objects import Array, Errors, Objects
-from gate.policy.rule import Rule
+from gate.policy.rule import RatioRule, Rule
 from gate.problems import counted
 
 Terms = Callable[[Array, Errors, Context], Sequence[Array]]
@@ -26,7 +26,7 @@ def _metric(
             raise UndefinedError(f"the target is zero in {counted(max(round(zeros), 1), 'row')}; use wape instead")
         return from_means(evidence.moments, evidence.layout.models, formula)
 
-    return Check(name, title, Rule, measure, kinds, terms, **traits)
+    return Check(name, title, RatioRule if traits.get("percent") else Rule, measure, kinds, terms, **traits)
 
 
 def _miss(target: Array, model: Errors) -> Array:

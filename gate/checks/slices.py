@@ -12,7 +12,7 @@ _METHOD = "self-normalised paired test, corrected for the search"
 class SlicesRule(Rule):
     min: None = None
     max_decrease: None = None
-    min_rows: int = Field(default=10, ge=2)
+    min_rows: int = Field(default=10, ge=2, le=10**9)
     min_loss: Size = 0.25
     """A relative increase is measured against at least this share of the baseline's mean loss."""
     allow_churn: bool = False

@@ -12,7 +12,7 @@ from gate.policy.rule import Rule, ShareRule
 
 
 class TopRule(ShareRule):
-    k: int | None = Field(default=None, ge=1)
+    k: int | None = Field(default=None, ge=1, le=10**9)
     """How many of the top items count. Default: all; for `seen`, the policy's `ranking.k`."""
 
 

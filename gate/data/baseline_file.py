@@ -23,12 +23,12 @@ def with_baseline(
     ours, theirs = Finder(table.name, table.schema.names()), Finder(other.name, other.schema.names())
     keys = None
     if loaded.policy.join == "id":
-        if columns.id is None:
+        if (key := columns.id or ours.first(["id"])) is None:
             raise GateError(
                 f"{other.name} needs an id to be joined by: name the column with --id. "
                 "If both tables hold the same rows in the same order, put `join: position` in the policy."
             )
-        keys = ours.find(columns.id), theirs.find(columns.id)
+        keys = ours.find(key), theirs.find(key)
     name = columns.baseline or theirs.first([prediction.strip().casefold()]) or _usual(theirs) or prediction
     wanted = list(theirs.matching(name).values()) if theirs.is_pattern(name) else [theirs.find(name)]
     their_target = theirs.first([target.strip().casefold()]) if target else None

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gate import limits
@@ -22,15 +22,24 @@ def usable(names: Sequence[str], table: str, exclude: Collection[str]) -> list[s
     stems = {name.rstrip("0123456789") for name in present}
     absent = [name for name in exclude if folded(name).rstrip("0123456789") not in stems]
     others = present - set(map(folded, exclude))
-    if misspelt := [name for name in absent if difflib.get_close_matches(folded(name), others, 1, 0.75)]:
+    near = {name: next(_lookalikes(folded(name), sorted(others)), None) for name in absent}
+    if misspelt := {name: other for name, other in near.items() if other}:
         raise GateError(
-            *(f"columns.exclude: {table} has no column '{shorten(n)}'. {suggestion(n, others)}" for n in misspelt)
+            *(
+                f"columns.exclude: {table} has no column '{shorten(n)}'. Did you mean '{o}'?"
+                for n, o in misspelt.items()
+            )
         )
     hidden = {"", "unnamed: 0", "__index_level_0__", *map(folded, exclude)}
     kept = [name for name in names if folded(name) not in hidden]
     if twice := [name for name, count in Counter(kept).items() if count > 1]:
         raise GateError(f"{table} has more than one column named {listing(twice)}. Rename or remove the copies.")
     return kept
+
+
+def _lookalikes(name: str, others: Sequence[str]) -> Iterator[str]:
+    yield from difflib.get_close_matches(name, others, 1, 0.75)
+    yield from (other for other in others if len(name) > 2 and name in other)
 
 
 @dataclass

@@ -22,8 +22,10 @@ def open_parquet(name: str, files: Sequence[File], exclude: Collection[str], tex
     schemas = [footer.schema.to_arrow_schema() for footer in footers]
     partitions = typed(pl.DataFrame([file.partition for file in files], infer_schema_length=None), name, text)
     partitions = partitions.drop(set(partitions.columns) & set(schemas[0].names))
-    names = usable([*schemas[0].names, *partitions.columns], name, exclude)
-    stored = [column for column in names if column not in partitions]
+    counters = [_counters(schema) for schema in schemas]
+    counted = [column for column in counters[0] if all(column in others for others in counters)]
+    names = usable([*schemas[0].names, *partitions.columns, *counted], name, exclude)
+    stored = [column for column in names if column not in partitions and column not in counted]
     for file, schema in zip(files, schemas, strict=True):
         if differing := set(schema.names) ^ set(schemas[0].names):
             raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
@@ -33,12 +35,13 @@ def open_parquet(name: str, files: Sequence[File], exclude: Collection[str], tex
         column: standard_type(dtype) for column, dtype in pl.concat(empties, how="vertical_relaxed").schema.items()
     }
     few = [column for column in _few_valued(footers[0]) if types.get(column) == pl.String]
-    types |= dict.fromkeys(few, pl.Categorical()) | dict(partitions.schema)
+    types |= dict.fromkeys(few, pl.Categorical()) | dict(partitions.schema) | dict.fromkeys(counted, pl.Int64())
 
     def read(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        inside = [column for column in columns if column not in partitions] or stored[:1]
+        inside = [column for column in columns if column not in partitions and column not in counted] or stored[:1]
         for index, (file, footer) in enumerate(zip(files, footers, strict=True)):
             constants = [pl.lit(partitions[c][index], types[c]).alias(c) for c in columns if c in partitions]
+            done, steps = 0, {c: counters[index][c] for c in columns if c in counted}
             try:
                 with file.store.open_input_file(file.path) as source:
                     reader = pq.ParquetFile(
@@ -46,11 +49,20 @@ def open_parquet(name: str, files: Sequence[File], exclude: Collection[str], tex
                     )
                     for batch in reader.iter_batches(batch_rows(len(columns)), columns=inside, use_threads=False):
                         frame = standardised(pl.DataFrame(batch.select(inside)), types)
-                        yield frame.with_columns(constants).select(columns)
+                        ids = {c: (pl.int_range(pl.len()) + done) * by.step + by.start for c, by in steps.items()}
+                        done += len(frame)
+                        yield frame.with_columns(constants, **ids)[list(columns)]
             except (OSError, pa.ArrowException) as error:
                 raise GateError(f"Cannot read {file.name}: {error}. Write the file again.") from None
 
     return LocalTable(name, pl.Schema({n: types[n] for n in names}), sum(f.num_rows for f in footers), read)
+
+
+def _counters(schema: Any) -> dict[str, range]:
+    """pandas stores a named index of evenly spaced numbers in the metadata alone."""
+    indexes = [index for index in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(index, dict)]
+    named = [index for index in indexes if index["name"] and index["name"] not in schema.names]
+    return {index["name"]: range(index["start"], index["stop"], index["step"]) for index in named}
 
 
 def _no_rows(schema: Any) -> Any:

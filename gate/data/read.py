@@ -9,11 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from gate import limits
 from gate.data.files import File, find_files
 from gate.data.names import usable
-from gate.data.sheets import csv_cells, decoded, excel_cells, under_header
+from gate.data.sheets import csv_cells, decoded, excel_cells, refuse_sums, under_header
 from gate.data.table import LocalTable, Table
-from gate.data.text_types import typed
+from gate.data.text_types import dates, typed
 from gate.data.values import standardised
 from gate.problems import GateError, listing, shorten, without_secrets
 
@@ -80,7 +81,9 @@ def _from_files(source: str, exclude: Collection[str], text: Collection[str]) ->
         if differing := set(frame.columns) ^ set(frames[0].columns):
             raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
     whole = pl.concat(frames, how="diagonal_relaxed")
-    return LocalTable.of(name, standardised(typed(whole, name, text) if all(as_text) else whole))
+    if all(as_text):
+        refuse_sums(whole := typed(whole, name, text), name)
+    return LocalTable.of(name, standardised(whole))
 
 
 def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.DataFrame, bool]:
@@ -92,7 +95,7 @@ def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.D
         frame = under_header(cells, file.name, exclude)
     else:
         if kind == "JSON Lines":
-            frame = _json(decoded(file.content, file.name).strip())
+            frame = _json(decoded(file.content, file.name).strip(), file.name)
         elif kind == "Arrow":
             frame = (pl.read_ipc if file.content.startswith(b"ARROW1") else pl.read_ipc_stream)(
                 io.BytesIO(file.content)
@@ -106,16 +109,22 @@ def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.D
     return frame.with_columns(**folders), kind in ("CSV", "Excel")
 
 
-def _json(text: str) -> pl.DataFrame:
+def _json(text: str, name: str) -> pl.DataFrame:
     """JSON has no dates, so its text may hold them; but text that looks like a number was quoted on purpose."""
     from pyarrow import json
 
+    if len(set(re.findall(r'"([^"]*)" ?:', text[: 2**21]))) > limits.COLUMNS:
+        raise GateError(
+            f"{name} has more keys than the limit of {limits.COLUMNS:,} columns. Write an object for each row."
+        )
     source = io.BytesIO(text.encode())
     if text.startswith("["):
         frame = pl.read_json(source, infer_schema_length=None)
     else:  # Arrow's reader takes the NaN that Python's json module writes, and names the row of a fault
         frame = pl.DataFrame(json.read_json(source, json.ReadOptions(block_size=2**24)))
-    return frame.with_columns(c for c in typed(frame.select(pl.col(pl.String)), "") if c.dtype.is_temporal())
+    return frame.with_columns(
+        found for column in frame.select(pl.col(pl.String)) if (found := dates(column)) is not None
+    )
 
 
 def _from_memory(data: Any, exclude: Collection[str]) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """Turns a `where` into the rows that it describes."""
 
 import operator
+import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, reduce
@@ -69,7 +70,7 @@ class _Column:
             forms = [(text, normalize("NFC", text), normalize("NFD", text)) for text in map(str, values)]
             wanted = list({form for spellings in forms for form in spellings})  # ü is one character or two
             found = self.series == wanted[0] if len(wanted) == 1 else self.series.cast(pl.String).is_in(wanted)
-        elif self.series.dtype.is_integer() and all(str(value).isdecimal() for value in values):
+        elif self.series.dtype.is_integer() and all(re.fullmatch(r"-?[0-9]{1,40}", str(value)) for value in values):
             found = self.series.cast(pl.String).is_in([str(int(value)) for value in values])  # ids beyond 2^53
         else:
             return np.isin(self.numbers, [self._number(value) for value in values])

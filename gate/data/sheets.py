@@ -2,6 +2,7 @@
 
 import glob
 import io
+import math
 import re
 import tempfile
 from collections.abc import Collection
@@ -45,15 +46,18 @@ def csv_cells(file: File) -> pl.DataFrame:
         db.execute("SET enable_progress_bar = false")
         if file.is_on_disk:  # a tidy file is read where it lies, which takes a third of the time
             with Path(file.path).open("rb") as start:
-                _refuse_wide(start.readline(_LINE_BYTES).partition(b"\r")[0], name)
+                _refuse_wide(start.read(_LINE_BYTES + 2**20), name)
             if (cells := read(glob.escape(file.path), ", skip=0")).width > 1:
                 return cells
         text = re.sub(r"\n +(?=\n|$)", "\n", decoded(file.content, name)).encode()
         if not text or text.isspace():
             raise GateError(f"{name} is empty.")
-        _refuse_wide(text[:_LINE_BYTES].partition(b"\n")[0], name)
+        _refuse_wide(text[: _LINE_BYTES + 2**20], name)
         (path := Path(folder, "table.csv")).write_bytes(text)
         if (cells := read(path)).width > 1:
+            sniffed = db.execute(f"SELECT SkipRows, Delimiter FROM sniff_csv(?, {_CSV})", [str(path)])
+            ((skipped, separator),) = sniffed.fetchall()
+            _refuse_lost_rows(text, skipped, separator, cells.width, name)
             return cells
         rejects = "SELECT DISTINCT line FROM reject_errors ORDER BY 1"
         lines = [line for (line,) in db.execute(rejects).fetchall()] if read(path, ", store_rejects=true").width else []
@@ -65,9 +69,30 @@ def csv_cells(file: File) -> pl.DataFrame:
     )
 
 
-def _refuse_wide(header: bytes, name: str) -> None:
-    if max(map(header.count, b",;\t|")) > limits.COLUMNS:
+def _refuse_lost_rows(text: bytes, skipped: int, separator: str, width: int, name: str) -> None:
+    """DuckDB takes any leading lines with fewer fields for a title, also those of a first table."""
+    like_rows = sum(
+        line.count(separator.encode()) >= max(width / 2, 2) for line in text.split(b"\n", skipped)[:skipped]
+    )
+    if skipped > _TITLE_ROWS or like_rows > 1:
+        raise GateError(
+            f"{name}: the first {skipped:,} lines have other fields than the rest. Keep one table in a file."
+        )
+
+
+def _refuse_wide(start: bytes, name: str) -> None:
+    lines = re.findall(rb"[^\r\n]+", start[: 2**20])[:_TITLE_ROWS]
+    if len(start) > _LINE_BYTES and not re.search(rb"[\r\n]", start[-_LINE_BYTES:]):
+        raise GateError(
+            f"{name} has a line longer than the limit of {_LINE_BYTES >> 20} MB. Leave out its longest column."
+        )
+    if any(_is_too_wide(line, mark) for line in lines for mark in b",;\t|" if mark in lines[-1]):
         raise GateError(f"{name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
+
+
+def _is_too_wide(line: bytes, separator: int) -> bool:
+    """Whether the line has too many fields. Separators inside quotes belong to a long text."""
+    return line.count(separator) > limits.COLUMNS and b"".join(line.split(b'"')[::2]).count(separator) > limits.COLUMNS
 
 
 def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
@@ -103,7 +128,8 @@ def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl
     width = max(filled, default=0)
     if width < 2:
         raise GateError(f"{name} has fewer than two columns. Separate them with commas, semicolons, tabs or bars.")
-    start = next(index for index, count in enumerate(filled) if count >= max(min(width - 1, 0.75 * width), 2))
+    enough = max(min(width - 1, 0.75 * width), 2)  # or else only its first cells are blank, as over an unnamed index
+    start = next(i for i, count in enumerate(filled) if count >= enough or (count > 1 and all(top[i][-count:])))
     header = top[start]
     if sum(pl.Series(header).str.contains(r"^\s*-?\d+[.,]\d+\s*$")) > 1:
         raise GateError(f"{name} starts with numbers, not with a header. Add a first row that names the columns.")
@@ -114,3 +140,17 @@ def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl
             raise GateError(f"{name} ends with a row marked '{column[-1]}', which would be judged as data. Remove it.")
     kept = set(usable(header, name, exclude))
     return pl.DataFrame([c[start + 1 :].alias(title) for c, title in zip(cells, header, strict=True) if title in kept])
+
+
+def refuse_sums(frame: pl.DataFrame, name: str) -> None:
+    """A last row of sums that is not marked as one."""
+    numeric = [(column[-1], column[:-1].cast(pl.Float64)) for column in frame if column.dtype.is_numeric()]
+    sums = [
+        last
+        for last, rest in numeric
+        if last and (rest != 0).sum() > 3 and math.isclose(last, rest.sum(), rel_tol=1e-4)
+    ]
+    if len(sums) > 1:
+        raise GateError(
+            f"{name} ends with a row that holds the sums of the others, which would be judged as data. Remove it."
+        )

@@ -9,6 +9,7 @@ from gate.data.names import folded
 from gate.data.table import WORKERS
 from gate.problems import GateError, shorten
 
+Columns = dict[str, pl.Series]
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
 _NEGATIVE = r"^(?:\x{2212}(\d[\d.,]*)|\((\d[\d.,]*)\)|(\d[\d.,]*)-)$"
 _PEEK = 200
@@ -35,24 +36,33 @@ def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.Dat
         columns = {column.name: column for column in pool.map(_present, free)}
         plain = {found.name: found for found in pool.map(_plain, columns.values()) if found is not None}
     readings = {name: _local_numbers(cells) for name, cells in columns.items() if name not in plain}
-    # 1,234 and 1.234 can each be read in two ways. The file's other numbers show which mark is its decimal one.
-    dotted = [name for name, found in plain.items() if found.dtype.is_float()]
-    doubtful = [name for name in dotted if _all_fit(columns[name], _DOTS_GROUP)]
-    comma = any(list(found) == [","] for found in readings.values()) or any(_dots_group(columns[n]) for n in doubtful)
-    point = len(doubtful) < len(dotted) or any(list(found) == ["."] for found in readings.values())
-    if comma:
-        readings |= {name: {".": plain[name], **_local_numbers(columns[name])} for name in doubtful}
-    for name, marks in readings.items():
-        if len(marks) == 2 and comma == point:
-            raise GateError(
-                f"{table}: the numbers in '{shorten(name)}' all look like 1,234 or 1.234, where the mark could be a "
-                "decimal one or separate thousands. Save them without thousands separators and with a decimal point."
-            )
-        if marks:
-            plain[name] = marks["," if comma else "."] if len(marks) == 2 else next(iter(marks.values()))
-        elif (dates := _dates(columns[name])) is not None:
-            plain[name] = dates
+    plain |= _in_one_notation(columns, plain, readings, table)
+    plain |= {name: found for name in readings if name not in plain and (found := dates(columns[name])) is not None}
     return frame.with_columns(column.alias(name) for name, column in plain.items())
+
+
+def _in_one_notation(columns: Columns, plain: Columns, readings: dict[str, Columns], table: str) -> Columns:
+    """1,234 and 1.234 can each be read in two ways. The file's other numbers must show which is the decimal mark."""
+    fractions = [name for name, found in plain.items() if found.dtype.is_float()]
+    doubtful = [name for name in fractions if _all_fit(columns[name], _DOTS_GROUP)]
+    commas = [name for name, marks in readings.items() if list(marks) == [","]]
+    point = len(doubtful) < len(fractions) or any(list(marks) == ["."] for marks in readings.values())
+    chosen = {name: next(iter(marks.values())) for name, marks in readings.items() if len(marks) == 1}
+    unclear = [name for name, marks in readings.items() if len(marks) == 2]
+    if bool(commas) != point:
+        chosen, unclear = chosen | {name: readings[name]["." if point else ","] for name in unclear}, []
+    for name in doubtful if not point else ():
+        # Dropping its points multiplies a column by 1,000, so one stray column such as "1,2" is not enough for that.
+        if commas and (_dots_group(columns[name]) or any(columns[c].str.contains(r"\.").any() for c in commas)):
+            chosen[name] = _local_numbers(columns[name])[","]
+        elif commas or _dots_group(columns[name]):
+            unclear.append(name)
+    if unclear:
+        raise GateError(
+            f"{table}: the numbers in '{shorten(unclear[0])}' all look like 1,234 or 1.234, where the mark could be a "
+            "decimal one or separate thousands. Save them without thousands separators and with a decimal point."
+        )
+    return chosen
 
 
 def _dots_group(cells: pl.Series) -> bool:
@@ -95,7 +105,7 @@ def _plain(cells: pl.Series) -> pl.Series | None:
         if not present[:_PEEK].cast(dtype, strict=False).has_nulls():
             found = cells.cast(dtype, strict=False)
             if found.null_count() == cells.null_count():
-                return found
+                return None if dtype is pl.Float64 and _all_fit(cells, r"^-?\d+$") else found  # too long for 64 bits
     return None
 
 
@@ -122,7 +132,7 @@ def _local_numbers(cells: pl.Series) -> dict[str, pl.Series]:
     return {} if len(found) == 2 and found[","].equals(found["."]) else found
 
 
-def _dates(cells: pl.Series) -> pl.Series | None:
+def dates(cells: pl.Series) -> pl.Series | None:
     """Dates, if all the spellings that fit the column agree. 01/02/2024 alone stays text."""
     if not _all_fit(cells, r"^(\d{1,4}[-/. ]|[A-Za-z]{3,9} )\w{1,9}[-/., ]+\d{1,4}([ T]\d.*)?$"):
         return None

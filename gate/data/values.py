@@ -57,7 +57,10 @@ def texts(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Datetime:
         return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f").str.strip_suffix(" 00:00:00")
     text = column if column.dtype == pl.String else column.cast(pl.String)
-    return text.replace("", None) if column.dtype in TEXT and (text == "").any() else text
+    if column.dtype not in TEXT:
+        return text
+    text = text.str.normalize("NFC")  # ü may be one character or two
+    return text.replace("", None) if (text == "").any() else text
 
 
 def hashes(column: pl.Series, *, as_text: bool = False) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gate.judge.messages import rows_to_settle, sentence
 from gate.judge.weigh import Weighed, interval, weigh
-from gate.measuring import Case
+from gate.measuring import NO_BASELINE, Case
 from gate.plan import Plan
 from gate.policy.model import Waiver
 from gate.policy.rule import ShareRule
@@ -20,7 +20,10 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
     weighed = [weigh(case) for case in cases]
     if plan.policy.correction == "holm":
         weighed = _corrected(weighed, plan)
-    breached = {(w.case.scope, w.case.segment, w.case.bound.check.name) for w in weighed if w.breached}
+    # A partner that could not be computed excuses nothing.
+    breached = {
+        (w.case.scope, w.case.segment, w.case.bound.check.name) for w in weighed if w.breached or w.case.obstacle
+    }
     judged = []
     for one in weighed:
         case, partner = one.case, one.case.bound.rule.together_with
@@ -34,7 +37,13 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
 
 def verdict(checks: Sequence[CheckResult]) -> Verdict:
     statuses = {check.status for check in checks}
-    return "fail" if "fail" in statuses else "error" if "error" in statuses or statuses <= {"skipped"} else "pass"
+    return "fail" if "fail" in statuses else "error" if "error" in statuses or nothing_judged(checks) else "pass"
+
+
+def nothing_judged(checks: Sequence[CheckResult]) -> bool:
+    """Whether every rule was skipped, or every one that could block. --allow-no-baseline excuses those that compare."""
+    blocking = [check for check in checks if check.severity == "fail" and NO_BASELINE not in check.message]
+    return all(check.status == "skipped" for check in blocking or checks)
 
 
 def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:

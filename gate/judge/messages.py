@@ -90,4 +90,4 @@ def rows_to_settle(weighed: Weighed) -> str:
     rivals = max(weighed.p_value / max(1 - normal.cdf(test.statistic), 1e-15), 1.0)
     rows = weighed.case.rows * max((normal.inv_cdf(level / rivals) / test.statistic) ** 2, 1.2)
     step = 10 ** max(int(math.log10(rows)) - 1, 0)
-    return f"The evidence is too weak: about {math.ceil(rows / step) * step:,} rows would settle it."
+    return f"It would block below p = {level:g}: about {math.ceil(rows / step) * step:,} rows would settle it."

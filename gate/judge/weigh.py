@@ -60,6 +60,7 @@ def weigh(case: Case) -> Weighed:
     test = _within(found, gaps) if gaps and rule.min_p_value is not None else found.test or _paired(case, found)
     if test is not None and math.isnan(test.p_value):
         test = None
+    test = test and replace(test, p_value=min(test.p_value * found.rivals, 1.0))
     if test is None and rule.min_p_value is not None:
         return Weighed(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
     return Weighed(case, gaps, test)

@@ -74,7 +74,7 @@ class Segment(Section):
     where: Where | None = None
     by: Names = Field(default_factory=list)
     """One segment for each value, or each combination of values."""
-    min_rows: int = Field(default=30, ge=1)
+    min_rows: int = Field(default=30, ge=1, le=10**9)
     """`by` segments with fewer rows are listed as skipped."""
     checks: Checks | None = None
     """Default: the rules of the whole table."""

@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
-from gate.policy.values import Change, Number, Probability, Section, Share, Size
+from gate.policy.values import Change, Number, Probability, Section, Share, Size, number, share
 
 LIMITS = ("min", "max", "max_increase", "max_decrease")
 
@@ -56,3 +56,19 @@ class ShareRule(Rule):
 
     min: Share | None = None
     max: Share | None = None
+
+    @field_validator("max_increase", "max_decrease")
+    @classmethod
+    def _can_be_reached(cls, change: float | str | None) -> float | str | None:
+        return change if not isinstance(change, float) or change < 0 else share(change)
+
+
+class RatioRule(Rule):
+    """A rule on a value that is read as a percentage, and may pass 100%."""
+
+    @field_validator("min", "max", "max_increase", "max_decrease", mode="before")
+    @classmethod
+    def _no_bare_percentage(cls, limit: object) -> object:
+        if limit is not None and not str(limit).strip().endswith("%") and (found := number(limit)) >= 5:
+            raise ValueError(f"{found:g} is {found * 100:,.0f}%. Did you mean {found:g}%?")
+        return limit

@@ -25,7 +25,7 @@ class TaskColumns(Section):
 
 
 class RankingOptions(Section):
-    k: int = Field(default=10, ge=1)
+    k: int = Field(default=10, ge=1, le=10**9)
     """The loss is 1 - NDCG of the top k items."""
     gain: Literal["linear", "exponential"] = "linear"
     """What an item adds to NDCG: its relevance, or 2^relevance - 1."""

@@ -31,6 +31,10 @@ def _condition(condition: Any) -> Any:
                 raise ValueError(f"unknown condition '{shorten(key)}'. {suggestion(key, [*BOUNDS, 'not'])}")
             elif not isinstance(bound, str) or (percentile(bound) or 0) > 1:
                 raise ValueError(f"'{key}' takes one number, one date, or a percentile from p0 to p100")
+            elif bound.endswith("%"):
+                raise ValueError(
+                    f"'{shorten(bound)}' could be a percentile or a value. Write p10 for the one, 0.1 for the other"
+                )
     return condition
 
 

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from gate.problems import GateError
+from gate.problems import GateError, listing
 
 _LEDGER = ".gate-files"
 """Lists what a run writes, before it is written, so that the next run can clear it even after a crash."""
@@ -15,13 +16,16 @@ _LEDGER = ".gate-files"
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
+        self._kept: set[Path] = set()
 
     def clear(self, inputs: Iterable[object] = ()) -> None:
         """Removes an earlier run's files, except those that this run reads."""
         kept = {Path(given).resolve() for given in inputs if isinstance(given, str | os.PathLike)}
         try:
             for file in self._listed():
-                if file.resolve() not in kept:
+                if file.resolve() in kept:
+                    self._kept.add(file)
+                else:
                     file.unlink(missing_ok=True)
                 _draft(file).unlink(missing_ok=True)
             (self.path / _LEDGER).unlink(missing_ok=True)
@@ -30,6 +34,10 @@ class Folder:
 
     def write(self, files: Mapping[str, bytes]) -> None:
         """In the given order. If any file fails, none stays."""
+        if foreign := [name for name in files if (self.path / name).exists() and self.path / name not in self._kept]:
+            raise GateError(
+                f"{self.path} holds {listing(foreign)}, which the gate did not write. Choose another --out."
+            )
         try:
             self._put(self.path / _LEDGER, json.dumps(list(files)).encode())
             for name, content in files.items():
@@ -43,12 +51,16 @@ class Folder:
 
     def _listed(self) -> list[Path]:
         """The verdict comes first, and nothing outside the folder counts."""
-        try:
-            names = json.loads((self.path / _LEDGER).read_bytes())
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            return []
+        names = self._read(_LEDGER) or []
+        # A copy of the folder, as CI artifacts are, often lacks hidden files; and then its result lists them.
+        if isinstance(result := self._read("result.json"), dict) and "verdict" in result:
+            names += [*result.get("files", ["summary.md", "junit.xml", "report.html"]), "result.json"]
         files = [self.path / name for name in reversed(names)]
         return [file for file in files if file.parent.resolve().is_relative_to(self.path.resolve())]
+
+    def _read(self, name: str) -> Any:
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+            return json.loads((self.path / name).read_bytes())
 
     def _put(self, file: Path, content: bytes) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)

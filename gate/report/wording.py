@@ -3,7 +3,7 @@
 from collections import Counter
 
 from gate.policy.where import describe
-from gate.problems import counted
+from gate.problems import counted, shorten
 from gate.result import Result, SliceResult
 
 
@@ -38,7 +38,12 @@ def setting(result: Result) -> str:
         if (result.loss or "").isidentifier()
         else f"loss {result.loss}"
     )
-    return f"{counted(result.rows, 'row')}, {result.task}, {loss}. Policy: {result.policy_source}."
+    roles = {"prediction": "Judged", "baseline": "against", "target": "on"}
+    read = " ".join(
+        f"{word} '{shorten(result.columns[role])}'" for role, word in roles.items() if role in result.columns
+    )
+    what = f"{counted(result.rows, 'row')}, {result.task}, {loss}"
+    return f"{read + ': ' if read else ''}{what}. Policy: {result.policy_source}."
 
 
 def slice_sentence(piece: SliceResult, result: Result) -> str:

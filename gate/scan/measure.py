@@ -62,6 +62,7 @@ class Scan:
     samples: Samples | None = None
     """None for a pass that only adds up sums, and so reads no features."""
     keeps_features: bool = False
+    weighted: bool = True
 
     def run(self, table: Table) -> Summary:
         named = [name for scope in self.scopes for name in scope.columns]
@@ -92,6 +93,8 @@ class Scan:
         if frame.is_empty():
             return summary
         objects = self.layout.objects(frame)
+        if not self.weighted:
+            del objects.shared["weight"]
         if self.samples is not None:
             identity = self.layout.identity(frame, objects)
             objects.shared["key"] = keys(identity, objects)

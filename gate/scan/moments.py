@@ -19,6 +19,7 @@ class Moments:
     covariance: Array
     units: float
     """The effective number of independent units (Kish): the rows, when nothing is grouped or weighted."""
+    weight: float
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Sums:
             count, units = int(self.rows[segment]), weight**2 / spread[0, 0]
             centre = np.column_stack([-mean, np.eye(len(mean))])
             covariance = centre @ spread @ centre.T / weight**2 * (count / (count - 1) if count > 1 else np.nan)
-        return Moments(int(self.rows[segment]), mean, covariance, float(units))
+        return Moments(int(self.rows[segment]), mean, covariance, float(units), float(weight))
 
 
 def add_up(terms: Sequence[Array], objects: Objects, segment: Array | None = None, segments: int = 1) -> Sums:

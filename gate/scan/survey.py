@@ -17,13 +17,16 @@ from gate.problems import GateError, counted, listing
 from gate.scan.layout import Layout
 
 _MOST_FAULTS = 10
+_OUTLIERS = 1000
 
 
 @dataclass
 class _Survey:
     read: int
     rows: int
-    sums: Array = field(default_factory=lambda: np.zeros(6))
+    sums: Array = field(default_factory=lambda: np.zeros(7))
+    largest: Array = field(default_factory=lambda: np.zeros((2, 0)))
+    """The highest losses of the last model, and the highest squared falls."""
     faults: Counter[tuple[str, str]] = field(default_factory=Counter)
     first: dict[tuple[str, str], list[tuple[int, str]]] = field(default_factory=dict)
 
@@ -33,7 +36,12 @@ class _Survey:
             for key in self.first | other.first
         }
         return _Survey(
-            self.read + other.read, self.rows + other.rows, self.sums + other.sums, self.faults + other.faults, first
+            self.read + other.read,
+            self.rows + other.rows,
+            self.sums + other.sums,
+            _highest(np.hstack([self.largest, other.largest])),
+            self.faults + other.faults,
+            first,
         )
 
 
@@ -47,14 +55,16 @@ def survey(table: Table, layout: Layout) -> tuple[Context, int]:
     if found.rows == 0:
         left = f": all {found.read:,} have no target or no weight" if found.read else ""
         raise GateError(f"{table.name} has no rows to judge{left}.")
-    weight, loss, baseline, target, rise, fall = map(float, found.sums)
+    weight, loss, baseline, target, rise, fall, plain = map(float, found.sums)
     context = Context(
         rows=found.rows,
         loss=loss / weight,
         baseline_loss=baseline / weight if layout.models == 2 else None,
         target=target / weight,
+        weight=weight,
+        typical_loss=(baseline if layout.models == 2 else loss) / weight * _tamed(plain, found.largest[0], found.rows),
         rise_rms=math.sqrt(rise / found.rows),
-        fall_rms=math.sqrt(fall / found.rows),
+        fall_rms=math.sqrt(fall / found.rows * _tamed(fall, found.largest[1], found.rows)),
     )
     return context, found.read - found.rows
 
@@ -72,10 +82,28 @@ def _summarize(layout: Layout, batch: pl.DataFrame) -> _Survey:
     weight = np.ones(len(frame)) if objects.weight is None else objects.weight
     found.sums[:2] = weight.sum(), objects.candidate["loss"] @ weight
     found.sums[3] = objects.shared["target"] @ weight if "target" in objects.shared else 0
+    extremes = np.stack([objects.models[-1]["loss"], np.zeros(len(frame))])
     if objects.baseline is not None:
         rise = objects.rise
-        found.sums[[2, 4, 5]] = objects.baseline["loss"] @ weight, rise @ rise, rise @ np.minimum(rise, 0)
+        np.multiply(rise, np.minimum(rise, 0), out=extremes[1])
+        found.sums[[2, 4]] = objects.baseline["loss"] @ weight, rise @ rise
+    found.sums[[6, 5]] = extremes.sum(axis=1)
+    found.largest = _highest(extremes)
     return found
+
+
+def _highest(values: Array) -> Array:
+    return values if values.shape[1] <= _OUTLIERS else np.partition(values, -_OUTLIERS)[:, -_OUTLIERS:].copy()
+
+
+def _tamed(total: float, highest: Array, rows: int) -> float:
+    """The part of a total to keep: at most twice what it would be with its highest 0.2% capped at the next value.
+
+    One sentinel such as 99999 would otherwise raise every floor that is a share of the typical loss.
+    """
+    capped = np.sort(highest)[-max(rows // 500, 1) - 1 :]
+    rest = total - float((capped - capped[0]).sum())
+    return min(2 * rest / total, 1.0) if capped[0] > 0 and rest > 0 else 1.0
 
 
 def _places(rows: pl.DataFrame, id_column: str | None) -> list[tuple[int, str]]:

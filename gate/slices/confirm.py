@@ -17,6 +17,7 @@ _LEVEL = (
     0.01  # a slice is reported when its corrected p-value is below this, or below the rule's level if that is higher
 )
 _SLIGHT = 0.003
+_GROSS = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Slice:
     """Of the loss and, if there is one, the baseline's."""
     cost: float
     """The log of the number of rival rules that the search could have reported instead."""
+    witness: Moments | None = None
+    """A second view of the evidence, for where groups or uneven weights leave few independent units."""
     p_value: float = 1.0
     churn: bool = False
     """Whether it is slight, while other groups surely improved."""
@@ -60,18 +63,34 @@ class Slice:
 
     def test(self, method: str, contrast: Sequence[float], offset: float = 0.0) -> Test:
         """Tests that contrast . (loss, baseline loss) is not above the offset, by sum(x) / sqrt(sum(x^2))."""
-        weights, units = np.array(contrast), self.moments.units
-        excess = float(weights @ self.moments.mean[: len(weights)]) - offset
-        variance = float(weights @ self.moments.covariance[: len(weights), : len(weights)] @ weights)
-        if not (excess > 0 and math.isfinite(variance)):
+        views = [_z(moments, np.array(contrast), offset) for moments in (self.moments, self.witness) if moments]
+        if views[0] < 0 or (z := max(views)) == 0:
             return Test(method, None, 1.0)
-        z = excess / math.sqrt(excess**2 / units + max(variance, 0) * (units - 1) / units)
-        return Test(method, z, min(math.erfc(z / math.sqrt(2)) / 2 * math.exp(min(self.cost, 700)), 1.0))
+        return Test(method, z, min(math.erfc(z / math.sqrt(2)) / 2 * math.exp(min(self.cost, 700)) * len(views), 1.0))
 
     def test_rise(self, method: str, relative: float = 0.0, absolute: float = 0.0, least: float = 0.0) -> Test:
         if float(self.moments.mean[1]) < least:
             return self.test(method, [1, -1], absolute + relative * least)
         return self.test(method, [1, -1 - relative], absolute)
+
+
+def _z(moments: Moments, contrast: Array, offset: float) -> float:
+    """Negative without any excess, and zero where its variance is not known."""
+    size, units = len(contrast), moments.units
+    excess = float(contrast @ moments.mean[:size]) - offset
+    variance = float(contrast @ moments.covariance[:size, :size] @ contrast)
+    if excess <= 0 or not math.isfinite(variance):
+        return -1.0 if excess <= 0 else 0.0
+    return excess / math.sqrt(excess**2 / units + max(variance, 0) * (units - 1) / units)
+
+
+def among_groups(piece: Slice, whole: Slice) -> Slice:
+    """A few groups cannot show their own noise. For a gross rise, the spread of all the table's groups stands in."""
+    if piece.kind != "regressed" or not piece.where or not whole.baseline_loss or piece.increase(0) < _GROSS:
+        return piece
+    harder = max((piece.baseline_loss or 0) / whole.baseline_loss, 1)
+    covariance = whole.moments.covariance * (whole.moments.weight / piece.moments.weight * harder**2)
+    return replace(piece, witness=replace(piece.moments, covariance=covariance, units=whole.moments.units))
 
 
 def confirmed(pieces: Sequence[Slice], rule: SlicesRule, context: Context) -> list[Slice]:
@@ -83,6 +102,8 @@ def confirmed(pieces: Sequence[Slice], rule: SlicesRule, context: Context) -> li
     def matters(piece: Slice) -> bool:
         if piece.kind != "regressed":
             return piece.p_value < _LEVEL
+        if not piece.where and piece.rows < 2 * rule.min_rows:  # too few to search, so they are the only slice
+            return piece.baseline_loss is not None and piece.rise > 0
         if piece.p_value >= (level := max(_LEVEL, rule.min_p_value or 0)):
             return False
         large = (
@@ -111,4 +132,4 @@ def is_slight(piece: Slice, context: Context) -> bool:
     """Whether retraining alone could have done it: a loss less than doubled, and a tiny part of the total."""
     if piece.kind != "regressed" or not piece.where:
         return False
-    return piece.increase(0) < 1 and piece.rise * piece.rows < _SLIGHT * context.typical_loss * context.rows
+    return piece.increase(0) < 1 and piece.rise * piece.moments.weight < _SLIGHT * context.typical_loss * context.weight

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ _SCAN_CUTS = np.array([0.005, 0.01, 0.02, 0.035, *np.arange(1, 20) / 20, 0.965, 
 _PAIR_CUTS = np.array([0.04, *np.arange(1, 8) / 8, 0.96])
 _PAIR_CATEGORIES = 250
 _DAY = 86_400e6
+_FIRST_DAY, _LAST_DAY = -719_162 * _DAY, 2_932_896 * _DAY  # 0001-01-01 and 9999-12-31
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,11 @@ class Feature:
             values = [self.labels[code - 1] if code else None for code in bins]
             return values[0] if len(values) == 1 else sorted(values, key=lambda value: (value is None, value))
         first, last = bins[0] - 1, bins[-1] - 1
-        if first == last and self.labels[first] == self.tops[first] and float(self.tops[first]).is_integer():
+        if (
+            first == last
+            and self.labels[first] == self.tops[first]
+            and _are_whole(np.array(self.tops[first : first + 1]))
+        ):
             return self._written(self.tops[first])
         bounds = {}
         if first > 0:
@@ -115,14 +121,19 @@ class Feature:
 
     def _written(self, value: float) -> Any:
         if self.dtype.is_temporal():
-            return (EPOCH + timedelta(microseconds=value)).isoformat().removesuffix("T00:00:00")
+            return (
+                (EPOCH + timedelta(microseconds=min(max(value, _FIRST_DAY), _LAST_DAY)))
+                .isoformat()
+                .removesuffix("T00:00:00")
+            )
         return int(value) if float(value).is_integer() and abs(value) < 2**53 else float(value)
 
 
 def binned(column: pl.Series, min_rows: int) -> Iterator[Feature]:
     """Whole numbers with many values may be codes, so they are searched both as ordered and as categories."""
     many = True
-    if is_ordered(column.dtype):
+    # Integers beyond 2^53 are codes, and as floats they would merge.
+    if is_ordered(column.dtype) and not (column.dtype.is_integer() and (np.abs(numbers(column)) > 2**53).any()):
         values = numbers(column)
         feature = _ordered(column, values)
         many = feature.labels != feature.tops and column.dtype.is_numeric() and _are_whole(values)
@@ -135,7 +146,7 @@ def binned(column: pl.Series, min_rows: int) -> Iterator[Feature]:
 
 
 def _are_whole(values: Array) -> bool:
-    return not any((np.floor(part) < part).any() for part in (values[:100], values))
+    return not any(((np.floor(part) < part) | (np.abs(part) > 2**53)).any() for part in (values[:100], values))
 
 
 def _ordered(column: pl.Series, values: Array) -> Feature:
@@ -178,7 +189,7 @@ def _categorical(column: pl.Series, min_rows: int) -> Feature:
     labels = common.sort(["count", "value"], descending=[True, False])["value"][:60_000]
     coded = values.replace_strict(labels, pl.int_range(1, len(labels) + 1, eager=True), default=len(labels) + 1)
     codes = np.where(values.is_null().to_numpy(), 0, coded.to_numpy()).astype(np.uint16)
-    shown = [int(float(v)) if "e" in v else int(v) for v in labels] if column.dtype.is_numeric() else labels.to_list()
+    shown = [int(Decimal(label)) for label in labels] if column.dtype.is_numeric() else labels.to_list()
     return Feature(column.name, codes, np.bincount(codes, minlength=len(labels) + 2), False, shown)
 
 

@@ -23,7 +23,7 @@ _PAIRED_FEATURES = 32
 _PAIRED_ROWS = 30_000
 _SURE_CATEGORY = 3.0
 _SURE_DROP = 1.0
-_STILL_SURE = 5.0
+SURE = 5.0  # a score whose corrected p-value is below 0.001
 _WORTH_CONFIRMING = -3.0
 
 
@@ -57,7 +57,7 @@ class Search:
             ranked = [found.conditions[0].feature for found in singles]
             seeds = singles[:_SEEDS] + (self._pairs(ranked[:_PAIRED_FEATURES]) if every_pair else [])
             best = max(map(self._climb, seeds), key=lambda found: found.score, default=None)
-            if best is None or best.score < _WORTH_CONFIRMING:
+            if best is None or best.score < max(_WORTH_CONFIRMING, 1 - self.cost(best.conditions)):
                 return
             best = self._widened(self._sharpened(best))
             yield best
@@ -137,7 +137,7 @@ class Search:
             options = [
                 option for place in range(len(found.conditions)) for option in self._wider(found.conditions, place)
             ]
-            options = [option for option in options if option.score > _STILL_SURE]
+            options = [option for option in options if option.score > SURE]
             if not options:
                 break
             found = max(options, key=lambda option: option.score)

@@ -92,7 +92,9 @@ def is_missing(column: pl.Series) -> Array:
 
 def number_faults(column: pl.Series, advice_if_missing: str) -> Iterator[Fault]:
     if not is_plain(column.dtype) or column.dtype.is_temporal():
-        raise GateError(f"The column '{column.name}' holds {column.dtype}, but one number for each row is needed.")
+        raise GateError(
+            f"'{column.name}' holds {column.dtype.base_type()} values, but one number for each row is needed."
+        )
     values = numbers(column)
     if not np.abs(values).max(initial=0) <= limits.MAGNITUDE:
         missing = is_missing(column)

@@ -20,6 +20,8 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
             "If the model predicts a number, use --task regression."
         )
     scored = [_gives_scores(model, name, targets, values, loaded) for model in roles.models]
+    if scored == [False, True] and _are_zeros_and_ones(values.get(str(roles.models[0]))) and name == "binary":
+        scored[0] = loaded.policy.loss != "zero_one"  # or a model that collapsed to 0 would be judged by labels alone
     label_columns = [str(model) for model, has_scores in zip(roles.models, scored, strict=True) if not has_scores]
     classes = _classes(name, roles, targets, [values[column] or set() for column in label_columns], loaded)
     matcher = Matcher(classes)
@@ -29,7 +31,9 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
         if unknown := in_order(label for label, index in found.items() if index is None):
             raise GateError(f"'{column}' holds {listing(unknown)}, but the model's classes are {listing(classes)}.")
         codes |= {label: index for label, index in found.items() if index is not None}
-    mixed = len(set(scored)) > 1
+    notes = ["One model gives labels only, so both are judged by their labels."] * (len(set(scored)) > 1)
+    if len({label.strip().casefold() for label in targets}) < len(targets):
+        notes.append(f"Some labels in '{roles.target}' differ only in case or spaces. They count as different classes.")
     positive = _positive(classes, roles, scored, loaded) if name == "binary" else None
     signless = positive is None and not all(scored)
     rules = {name for name, _ in all_rules(loaded.policy)}
@@ -49,8 +53,12 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
         lacking={"bias": "probabilities, or a binary task with a `positive` label"} if signless else {},
         threshold=loaded.policy.threshold,
         every_probability=len(classes) == 2 or bool(rules & {"roc_auc", "pr_auc"}),
-        notes=["One model gives labels only, so both are judged by their labels."] if mixed else [],
+        notes=notes,
     )
+
+
+def _are_zeros_and_ones(labels: set[str] | None) -> bool:
+    return labels is not None and set(map(loosely, labels)) <= _ZERO_ONE
 
 
 def _gives_scores(model: Model, task: str, targets: set[str], values: Distinct, loaded: Loaded) -> bool:
@@ -87,7 +95,7 @@ def _classes(task: str, roles: Roles, targets: set[str], predicted: list[set[str
         classes += {label for labels in predicted for label in labels if matcher.index(label) is None}
     if task == "binary" and len(classes) < 2 and not patterns:  # a table may hold only one of the two outcomes
         stated = loaded.policy.positive
-        other = ["0", "1"] if set(map(loosely, classes)) <= _ZERO_ONE else [stated or "", "other"]
+        other = ["0", "1"] if _are_zeros_and_ones(set(classes)) else [stated or "", "other"]
         classes += [label for label in other if Matcher(classes).index(label) is None][: 2 - len(classes)]
     if (task == "binary" and len(classes) != 2) or (patterns and len(classes) < 2):
         raise GateError(

@@ -21,7 +21,9 @@ def label_texts(column: pl.Series) -> pl.Series:
 def distinct(table: Table, columns: Sequence[str]) -> Distinct:
     def values(column: pl.Series) -> set[str] | None:
         if not is_plain(column.dtype):
-            raise GateError(f"The column '{column.name}' holds {column.dtype}, but one value for each row is needed.")
+            raise GateError(
+                f"'{column.name}' holds {column.dtype.base_type()} values, but one value for each row is needed."
+            )
         if column.dtype.is_float() and (column.fill_nan(None) != column.round()).any():
             return None
         found = column.unique()

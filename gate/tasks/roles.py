@@ -11,7 +11,7 @@ Model = str | dict[str, str]
 """A column, or the columns of a pattern by what the * stands for."""
 
 USUAL = {
-    "target": ("target", "y_true", "y", "label", "actual", "truth"),
+    "target": ("target", "y_true", "label", "actual", "truth"),
     "prediction": ("prediction", "y_pred", "pred", "predicted", "candidate", "challenger", "new"),
     "baseline": ("baseline", "y_baseline", "production", "champion", "baseline_prediction", "old"),
 }
@@ -31,7 +31,7 @@ def named(role: str, loaded: Loaded, finder: Finder, *, required: bool = True) -
         return name
     taken = [str(value).casefold() for value in (columns.target, columns.prediction, columns.baseline, columns.id)]
     usual = [name for name in USUAL[role] if name not in taken]
-    name = finder.first(usual[:1]) or finder.first(usual)
+    name = (finder.first(["target"]) if role == "target" and "target" in usual else None) or finder.first(usual)
     if name is None and (required or any(finder.first([option]) for option in usual)):
         finder.problems.append(
             f"Which column is the {role}? Name it with --{role}, or as columns.{role} in the policy. "
@@ -64,6 +64,10 @@ def find_roles(loaded: Loaded, finder: Finder) -> Roles:
 def chosen_loss(loaded: Loaded, suitable: Sequence[str]) -> str:
     """The policy's loss, else the first that suits."""
     loss = loaded.policy.loss or suitable[0]
+    if loss == "pinball" and "absolute" in suitable and loss not in suitable:
+        raise GateError(
+            f"{loaded.at('loss')}the pinball loss needs a level. Add one, as in `predicts: {{quantile: 0.9}}`."
+        )
     if loss not in suitable:
         raise GateError(
             f"{loaded.at('loss')}the loss '{loss}' does not suit these predictions. Use {listing(suitable)}."

@@ -1,16 +1,17 @@
 """Regression and classification tables: finds the columns, and infers the task where the data leaves no doubt."""
 
+import operator
 import re
 
 from gate.data.names import Finder
 from gate.data.table import Table
-from gate.data.values import TEXT
+from gate.data.values import TEXT, numbers
 from gate.policy.load import Loaded
 from gate.policy.model import named_columns
-from gate.problems import GateError
+from gate.problems import GateError, listing
 from gate.tasks.base import Task
 from gate.tasks.classes import classification
-from gate.tasks.labels import Distinct, distinct, loosely
+from gate.tasks.labels import Distinct, distinct, in_order, loosely
 from gate.tasks.regression import regression
 from gate.tasks.roles import Roles, find_roles
 
@@ -34,11 +35,21 @@ def tabular(table: Table, loaded: Loaded, finder: Finder) -> Task:
     if single := [model for model in roles.models if isinstance(model, str)]:
         values |= distinct(table, single)
     inferred = name or _infer(roles, values, numeric=table.schema[roles.target].is_numeric())
+    if name is None and inferred == "regression" and single and _could_be_probabilities(table, single[0]):
+        labels = listing(in_order(values[roles.target] or ()))
+        raise GateError(
+            f"'{single[0]}' could be a probability, but '{roles.target}' holds {labels}. "
+            "For a classifier, mend the stray labels; otherwise say --task regression."
+        )
     if inferred == "regression":
         return regression(roles, loaded)
     if policy.predicts:
         raise GateError(f"{loaded.at('predicts')}'predicts' is for regression, but the task is {inferred}.")
     return classification(inferred, roles, values, loaded)
+
+
+def _could_be_probabilities(table: Table, column: str) -> bool:
+    return bool(table.fold([column], lambda batch: (abs(numbers(batch[column]) - 0.5) < 0.501).all(), operator.and_))
 
 
 def _infer(roles: Roles, values: Distinct, *, numeric: bool) -> str:
