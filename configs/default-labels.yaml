@@ -10,7 +10,7 @@ checks:
   # Among many classes, the mean hides the loss of one.
   recall: {each_class: true, max_decrease: 40%, min_p_value: 0.01}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
-  # Any retrain moves small groups both ways; such slight churn only warns.
+  # Any retrain moves small groups both ways; such churn only warns.
   slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}
   # Another balance of false positives and false negatives may be meant, so this only warns. Binary tasks only.
   bias: {max_increase: 0.3, min_p_value: 0.005, severity: warn}

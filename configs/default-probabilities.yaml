@@ -13,7 +13,7 @@ checks:
     - {max_increase: 25%, floor: 0.05}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   # The floor spares groups where a probability of 0.001 became 0.01.
-  # Any retrain moves small groups both ways; such slight churn only warns.
+  # Any retrain moves small groups both ways; such churn only warns.
   slices: {max_increase: 15%, floor: 0.03, min_p_value: 0.01, allow_churn: true}
   # Probabilities that lean one way barely move the loss, but add up in every total. The unit is the typical error.
   bias: {max_increase: 0.12, min_p_value: 0.05}

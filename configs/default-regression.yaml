@@ -9,7 +9,7 @@ checks:
     # Little data is no excuse: a much worse model is blocked without waiting for significance.
     - {max_increase: 25%}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
-  # Any retrain moves small groups both ways; such slight churn only warns.
+  # Any retrain moves small groups both ways; such churn only warns.
   slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}
   bias:
     # An offset barely moves the loss, but adds up in every total. The unit is the typical error.

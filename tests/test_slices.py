@@ -172,3 +172,12 @@ def test_uneven_weights_do_not_hide_a_slice(table):
 def test_odd_values_can_be_a_slice(values):
     table = regression_table(4000).drop(columns=["size", "region", "noise"]).assign(odd=lambda t: values(t.id))
     assert [piece.rows for piece in regressed(judge(damaged(table, table.id % 20 == 3)))] == [200]
+
+
+def test_several_gains_as_large_excuse_a_modest_slice_but_one_does_not():
+    table = regression_table(60_000).assign(
+        route=lambda t: (t.id % 100).astype(str), lane=lambda t: (t.id % 101).astype(str)
+    )
+    traded = damaged(damaged(table, table.route == "1", 1.6), table.route == "2", 0.55)
+    assert judge(traded).verdict == "fail"
+    assert judge(damaged(traded, table.lane == "3", 0.55)).passed

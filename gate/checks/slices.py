@@ -16,7 +16,7 @@ class SlicesRule(Rule):
     min_loss: Size = 0.25
     """A relative increase is measured against at least this share of the baseline's mean loss."""
     allow_churn: bool = False
-    """Makes a slight regression inconclusive when other groups surely improved, as after any retrain."""
+    """Makes a modest regression inconclusive when other groups improved as much, as after any retrain."""
 
     @property
     def allowed(self) -> tuple[float, float]:
@@ -46,7 +46,7 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
         units=piece.moments.units,
         test=tests[best],
         within_limit=tests[best],
-        remark="it is slight and other groups improved, so this may be retraining noise" if piece.churn else "",
+        remark="other groups improved, so this may be retraining noise" if piece.churn else "",
         details={"where": piece.where, "rows": piece.rows, "loss": piece.loss, "baseline_loss": piece.baseline_loss},
     )
 

@@ -16,7 +16,7 @@ Kind = Literal["regressed", "weak", "strong"]
 _LEVEL = (
     0.01  # a slice is reported when its corrected p-value is below this, or below the rule's level if that is higher
 )
-_SLIGHT = 0.003
+_SLIGHT, _MODEST = 0.003, 0.03
 _GROSS = 0.5
 
 
@@ -33,7 +33,7 @@ class Slice:
     """A second view of the evidence, for where groups or uneven weights leave few independent units."""
     p_value: float = 1.0
     churn: bool = False
-    """Whether it is slight, while other groups surely improved."""
+    """Whether other groups improved so much that retraining noise may explain it."""
 
     @property
     def rows(self) -> int:
@@ -128,8 +128,24 @@ def _chance(piece: Slice, whole: Slice) -> float:
     return piece.test("", [-1, min(whole.loss / whole.baseline_loss, 1) if whole.baseline_loss else 1]).p_value
 
 
-def is_slight(piece: Slice, context: Context) -> bool:
-    """Whether retraining alone could have done it: a loss less than doubled, and a tiny part of the total."""
-    if piece.kind != "regressed" or not piece.where:
+def is_modest(piece: Slice, context: Context) -> bool:
+    """Whether retraining alone might have done it: a loss less than doubled, and a small part of the total."""
+    return piece.kind == "regressed" and bool(piece.where) and piece.increase(0) < 1 and _harm(piece, context) < _MODEST
+
+
+def is_churn(piece: Slice, mirrored: Sequence[Slice], context: Context) -> bool:
+    """`mirrored` are the slices in which the baseline is the worse model.
+
+    Any of them excuses a slight slice. Otherwise several small ones must be as steep, and together as large.
+    """
+    gains = [gain for gain in mirrored if gain.where]
+    if not gains or not is_modest(piece, context):
         return False
-    return piece.increase(0) < 1 and piece.rise * piece.moments.weight < _SLIGHT * context.typical_loss * context.weight
+    small = [gain for gain in gains if _harm(gain, context) < _MODEST]
+    as_steep = len(small) > 1 and piece.increase(0) < 1.25 * max(gain.increase(0) for gain in small)
+    return _harm(piece, context) < max(_SLIGHT, as_steep * sum(_harm(gain, context) for gain in small))
+
+
+def _harm(piece: Slice, context: Context) -> float:
+    """The slice's rise, as a share of the whole table's loss."""
+    return piece.rise * piece.moments.weight / (context.typical_loss * context.weight or math.inf)

@@ -18,7 +18,7 @@ from gate.scan.layout import Sample
 from gate.scan.measure import Scan
 from gate.scan.moments import Moments, Sums
 from gate.scan.scopes import Bound, Scope
-from gate.slices.confirm import Kind, Slice, among_groups, confirmed, is_slight
+from gate.slices.confirm import Kind, Slice, among_groups, confirmed, is_churn, is_modest
 from gate.slices.features import Feature, binned, honest_features
 from gate.slices.search import SURE, Search
 
@@ -54,12 +54,11 @@ def find_slices(table: Table, scan: Scan, hunts: Sequence[Hunt]) -> list[list[Sl
     """For each hunt its slices, strongest first, and last the hunt's rows as a whole if they regressed."""
     context, found = scan.context, _hunt(table, scan, hunts)
     doubts = [
-        i for i, hunt in enumerate(hunts) if hunt.rule.allow_churn and any(is_slight(s, context) for s in found[i])
+        i for i, hunt in enumerate(hunts) if hunt.rule.allow_churn and any(is_modest(s, context) for s in found[i])
     ]
     mirrors = _hunt(table, scan, [replace(hunts[i], mirrored=True, describes=False) for i in doubts])
     for index, gains in zip(doubts, mirrors, strict=True):
-        if any(gain.where for gain in gains):
-            found[index] = [replace(piece, churn=is_slight(piece, context)) for piece in found[index]]
+        found[index] = [replace(piece, churn=is_churn(piece, gains, context)) for piece in found[index]]
     return found
 
 
