@@ -13,6 +13,7 @@ from gate.data.table import WORKERS, Table
 from gate.objects import Array, Objects
 from gate.plan import Plan
 from gate.problems import GateError
+from gate.process import release_memory
 from gate.request import Request
 from gate.scan.layout import Sample
 from gate.scan.measure import Scan, Summary
@@ -67,6 +68,7 @@ def measure(table: Table, plan: Plan, request: Request) -> Measured:
     if int(summary.rows.get(0, np.zeros(1)).sum()) != context.rows:
         raise GateError(f"{table.name} changed while it was read. Save it first, or cache a Spark table.")
     sample = scan.sample(summary) if scan.keeps_features else None
+    release_memory()
     blank = Evidence(context, plan.layout, request)
     pending = [item for index in range(len(scopes)) for item in _evidence(scan, summary, sample, blank, index)]
     hunts = {place: item[2] for place, item in enumerate(pending) if item[2] is not None}

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 from gate.policy.load import Loaded, load
 from gate.problems import GateError, describe_failure
+from gate.process import release_memory
 from gate.report.folder import Folder
 from gate.report.outputs import save
 from gate.request import Request
@@ -35,6 +36,7 @@ def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
     prepared = prepare(request, loaded)
     plan = make_plan(prepared, request)
     measured = measure(prepared.table, plan, request)
+    release_memory()
     result = findings(plan, measured).model_copy(update={"models": dict(request.versions)})
     if folder is None:
         return result

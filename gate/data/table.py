@@ -19,6 +19,7 @@ ROW = "__gate_row"
 
 _BATCH_ROWS = 2**16
 _BATCH_CELLS = 2**22
+_LARGE_ROWS = 3_000_000
 _PROGRESS_CELLS = 50_000_000
 WORKERS = min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, 8)
 
@@ -72,8 +73,12 @@ class LocalTable(Table):
     def of(cls, name: str, frame: pl.DataFrame) -> "LocalTable":
         return cls(name, frame.schema, len(frame), lambda columns: [frame.select(columns)])
 
+    def _batch_rows(self, columns: Sequence[str]) -> int:
+        """Larger batches are quicker, and a large table's samples take more memory than they do anyway."""
+        return batch_rows(len(columns)) * (3 if self.rows > _LARGE_ROWS else 1)
+
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        size = batch_rows(len(columns))
+        size = self._batch_rows(columns)
         for index, batch in enumerate(
             rebatched(self.read(columns), {name: self.schema[name] for name in columns}, size)
         ):
@@ -91,7 +96,7 @@ class LocalTable(Table):
         if self.rows * len(columns) > _PROGRESS_CELLS:
             from tqdm import tqdm
 
-            total = -(-self.rows // batch_rows(len(columns)))
+            total = -(-self.rows // self._batch_rows(columns))
             batches = tqdm(batches, "Reading", total, leave=False, unit="batch", delay=1, disable=None)
         with ThreadPoolExecutor(WORKERS) as pool:
             running: deque[Future[S]] = deque()

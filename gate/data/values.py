@@ -65,8 +65,14 @@ def texts(column: pl.Series) -> pl.Series:
 
 def hashes(column: pl.Series, *, as_text: bool = False) -> Array:
     """Equal values hash alike in every file format."""
+    if as_text and column.dtype == pl.Int64 and not column.has_nulls():
+        return column.hash().to_numpy()
     if column.dtype in TEXT or as_text:
-        return texts(column).hash().to_numpy()
+        text = texts(column)
+        found, whole = text.hash(), text.cast(pl.Int64, strict=False)
+        if as_text and whole.null_count() < len(whole):  # the id 7 hashes as "7" does, and not as "007"
+            found = whole.hash().zip_with((whole.cast(pl.String) == text).fill_null(False), found)
+        return found.to_numpy()
     return pl.Series(numbers(column) + 0.0).hash().to_numpy()
 
 

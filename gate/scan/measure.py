@@ -85,7 +85,8 @@ class Scan:
     def sample(self, summary: Summary) -> Sample:
         frame = pl.concat(summary.sample)
         summary.sample.clear()
-        frame = frame[np.argsort(frame[KEY].to_numpy())]
+        order = pl.Series(np.argsort(frame[KEY].to_numpy()))
+        frame = pl.DataFrame([frame.drop_in_place(name).gather(order) for name in frame.columns])  # never held twice
         return Sample(frame, self.layout.objects(frame), self.sample_rate)
 
     def summarize(self, batch: pl.DataFrame) -> Summary:
