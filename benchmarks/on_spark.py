@@ -36,6 +36,13 @@ def floor(frame):
     return time.perf_counter() - started
 
 
+def transport(frame):
+    """Hands every row to Python and does nothing with it: the least that any use of mapInArrow costs."""
+    started = time.perf_counter()
+    frame.mapInArrow(lambda batches: (batch for batch in batches if not len(batch)), frame.schema).collect()
+    return time.perf_counter() - started
+
+
 def peak(process):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]) // 1024
 
@@ -52,7 +59,8 @@ def on_spark(path):
     seconds = time.perf_counter() - started
     assert result.verdict == "fail"
     java = spark.sparkContext._jvm.java.lang.ProcessHandle.current().pid()
-    print(f"RESULT {seconds:.0f} s | {peak('self'):,} MB + {peak(java):,} MB | {plain:.1f} s | {seconds / plain:.1f}x")
+    memory = f"{peak('self'):,} MB + {peak(java):,} MB"
+    print(f"RESULT {seconds:.0f} s | {memory} | {plain:.1f} s | {seconds / plain:.1f}x | {transport(frame):.0f} s")
     spark.stop()
 
 
@@ -78,7 +86,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.only_spark:
         sys.exit(on_spark(options.only_spark))
-    row("Rows", "One machine", "Spark", "Driver's peak: Python + JVM", "Plain aggregate", "Ratio")
+    row("Rows", "One machine", "Spark", "Driver's peak: Python + JVM", "Plain aggregate", "Ratio", "Empty mapInArrow")
     for rows in options.rows:
         path = tables.files(rows, options.work)
         local = timed([GATE, "check", path, "--no-mlflow"], (1,))

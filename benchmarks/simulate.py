@@ -1,7 +1,7 @@
 """Simulates the built-in default policy for regression: false alarms, power, and the smallest regression that it sees.
 
 Two models share most of each row's error (correlation 0.9), as retrains do. Prints the tables of docs/statistics.md.
-usage: simulate.py [--draws 2000 1000 600] [--parts alarms levels power smallest]
+usage: simulate.py [--draws 2000 1000 400] [--parts alarms levels power smallest]
 """
 
 import argparse
@@ -133,7 +133,7 @@ def table(header, rows):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, nargs=3, default=[2000, 1000, 600], help="of equal models, for each size")
+    parser.add_argument("--draws", type=int, nargs=3, default=[2000, 1000, 400], help="of equal models, for each size")
     parser.add_argument("--parts", nargs="+", default=["alarms", "levels", "power", "smallest"])
     options = parser.parse_args()
     draws = dict(zip(SIZES, options.draws, strict=True))
@@ -147,7 +147,7 @@ def main():
             return [[f"{r:,}", e, *(f"{x:.1%}" for x in rate(partial(function, r, e), draws[r]))] for r, e in cells]
 
         def few(rows):
-            return max(draws[rows] // (30 if rows == SIZES[-1] else 10), 5)
+            return max(draws[rows] // (20 if rows == SIZES[-1] else 10), 5)
 
         def smallest(check, rows):
             sizes = SMALLEST[check][1]

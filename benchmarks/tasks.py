@@ -1,7 +1,7 @@
 """Times ranking and segmentation from file to verdict, beside the tools that a team would use instead.
 
-    python -m venv /tmp/rivals && /tmp/rivals/bin/pip install ranx pytrec-eval-terrier pillow scikit-learn
-    python benchmarks/tasks.py --rivals /tmp/rivals/bin/python
+    python -m venv rivals && rivals/bin/pip install ranx pytrec-eval-terrier pillow scikit-learn
+    python benchmarks/tasks.py --rivals rivals/bin/python
 
 Each contestant is a new process that reads two models' files and prints the candidate's mean. They run in turn.
 """

@@ -1,14 +1,18 @@
 """Real PySpark with separate executor processes gives the result of one machine."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from tables import classification_table, judge, regression_table
 
 import gate
@@ -139,3 +143,14 @@ def test_without_the_extra_the_error_says_how_to_install_it():
     arguments = ["check", "t.parquet", "--engine", "spark", "--no-mlflow"]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
     assert (done.returncode, '".[spark]"' in done.stderr) == (2, True)
+
+
+def test_the_example_in_the_docs(spark):
+    frame = distributed(spark, regression_table(300).rename(columns={"id": "order_id", "target": "units"}))
+    tables = {
+        "predictions": frame.drop("baseline"),
+        "production": frame.selectExpr("order_id", "baseline as prediction"),
+    }
+    names = tables | {"gate": SimpleNamespace(check=partial(gate.check, mlflow=False, report=False))}
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(encoding="utf-8"))[1], names)
+    assert (names["result"].passed, names["result"].rows) == (True, 300)

@@ -59,7 +59,8 @@ def texts(column: pl.Series) -> pl.Series:
     text = column if column.dtype == pl.String else column.cast(pl.String)
     if column.dtype not in TEXT:
         return text
-    text = text.str.normalize("NFC")  # ü may be one character or two
+    if text.str.len_bytes().sum() != text.str.len_chars().sum():  # ü may be one character or two
+        text = text.str.normalize("NFC")
     return text.replace("", None) if (text == "").any() else text
 
 
