@@ -6,9 +6,8 @@ from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
-from gate.policy.load import default_text, validate
+from gate.policy.load import default_policy
 from gate.policy.values import number
-from gate.policy.yaml_text import parse
 from gate.problems import GateError
 from gate.request import Request
 from gate.result import CheckResult
@@ -27,8 +26,7 @@ def limits_from_noise(
         raise GateError("Give reruns either as several tables or as columns of one, not both.")
     if len(columns) == 1:
         raise GateError("One rerun shows no noise. Give --reruns two or more columns; five are better.")
-    text = default_text(kind)
-    default = validate(parse(text.encode(), "built-in default"))
+    default = default_policy(kind)
     policy = {
         "checks": default.document and default.document.value["checks"],
         "join": "id" if request.id else "position",

@@ -16,9 +16,8 @@ from gate.checks import find
 from gate.data.values import TEXT
 from gate.objects import Array
 from gate.plan import make_plan
-from gate.policy.load import Loaded, default_text, load, validate
+from gate.policy.load import default_policy, default_text, load
 from gate.policy.model import rules_of
-from gate.policy.yaml_text import parse
 from gate.problems import GateError
 from gate.request import Request
 from gate.reruns import limits_from_noise
@@ -111,7 +110,7 @@ def _share_below(prepared: Prepared, layout: Layout) -> float:
 def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Iterator[str]:
     """The built-in default with its comments. Rules that this table cannot serve are commented out."""
     task, text = prepared.task, default_text(prepared.task.kind)
-    default: Loaded = validate(parse(text.encode(), "built-in default"))
+    default = default_policy(task.kind)
     on: set[int | None] = set()
     off: set[int | None] = set()
     for name, index, rule in rules_of(default.policy.checks):

@@ -42,8 +42,12 @@ def verdict(checks: Sequence[CheckResult]) -> Verdict:
 
 def nothing_judged(checks: Sequence[CheckResult]) -> bool:
     """Whether every rule was skipped, or every one that could block. --allow-no-baseline excuses those that compare."""
-    blocking = [check for check in checks if check.severity == "fail" and NO_BASELINE not in check.message]
+    blocking = [check for check in checks if check.severity == "fail" and check.message != _skipped(NO_BASELINE)]
     return all(check.status == "skipped" for check in blocking or checks)
+
+
+def _skipped(obstacle: str) -> str:
+    return f"Not judged: {obstacle}."
 
 
 def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:
@@ -77,7 +81,7 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
     found = case.measurement
     if found is None:
         if case.excused or rule.severity == "warn":
-            return CheckResult(**common, status="skipped", message=f"Not judged: {case.obstacle}.")
+            return CheckResult(**common, status="skipped", message=_skipped(case.obstacle))
         return CheckResult(**common, status="error", message=f"{check.title} cannot be computed: {case.obstacle}.")
     status, message = _status(weighed, plan, alone=alone)
     around = interval(found, found.value, [1])

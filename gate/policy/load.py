@@ -64,8 +64,12 @@ def default_text(kind: str) -> str:
     return (files("gate.configs") / f"default-{kind}.yaml").read_text(encoding="utf-8")
 
 
+def default_policy(kind: str) -> Loaded:
+    return validate(parse(default_text(kind).encode(), "built-in default"))
+
+
 def default_checks(kind: str) -> Checks | None:
-    return validate(parse(default_text(kind).encode(), "built-in default")).policy.checks
+    return default_policy(kind).policy.checks
 
 
 def _from_file(path: Path) -> Document:

@@ -25,6 +25,7 @@ class _Survey:
     read: int
     rows: int
     sums: Array = field(default_factory=lambda: np.zeros(7))
+    """Weights; weighted losses of the first and the last model, and targets; squared rises; and the two below."""
     largest: Array = field(default_factory=lambda: np.zeros((2, 0)))
     """The highest losses of the last model, and the highest squared falls."""
     faults: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -55,14 +56,14 @@ def survey(table: Table, layout: Layout) -> tuple[Context, int]:
     if found.rows == 0:
         left = f": all {found.read:,} have no target or no weight" if found.read else ""
         raise GateError(f"{table.name} has no rows to judge{left}.")
-    weight, loss, baseline, target, rise, fall, plain = map(float, found.sums)
+    weight, loss, last, target, rise, plain, fall = map(float, found.sums)
     context = Context(
         rows=found.rows,
         loss=loss / weight,
-        baseline_loss=baseline / weight if layout.models == 2 else None,
+        baseline_loss=last / weight if layout.models == 2 else None,
         target=target / weight,
         weight=weight,
-        typical_loss=(baseline if layout.models == 2 else loss) / weight * _tamed(plain, found.largest[0], found.rows),
+        typical_loss=last / weight * _tamed(plain, found.largest[0], found.rows),
         rise_rms=math.sqrt(rise / found.rows),
         fall_rms=math.sqrt(fall / found.rows * _tamed(fall, found.largest[1], found.rows)),
     )
@@ -80,14 +81,13 @@ def _summarize(layout: Layout, batch: pl.DataFrame) -> _Survey:
         return found
     objects = layout.objects(frame)
     weight = np.ones(len(frame)) if objects.weight is None else objects.weight
-    found.sums[:2] = weight.sum(), objects.candidate["loss"] @ weight
-    found.sums[3] = objects.shared["target"] @ weight if "target" in objects.shared else 0
-    extremes = np.stack([objects.models[-1]["loss"], np.zeros(len(frame))])
-    if objects.baseline is not None:
-        rise = objects.rise
-        np.multiply(rise, np.minimum(rise, 0), out=extremes[1])
-        found.sums[[2, 4]] = objects.baseline["loss"] @ weight, rise @ rise
-    found.sums[[6, 5]] = extremes.sum(axis=1)
+    losses = [model["loss"] for model in objects.models]
+    rise = np.zeros(len(frame)) if objects.baseline is None else objects.rise
+    extremes = np.stack([losses[-1], rise * np.minimum(rise, 0)])
+    target = objects.shared["target"] @ weight if "target" in objects.shared else 0
+    found.sums = np.array(
+        [weight.sum(), losses[0] @ weight, losses[-1] @ weight, target, rise @ rise, *extremes.sum(axis=1)]
+    )
     found.largest = _highest(extremes)
     return found
 
