@@ -67,7 +67,7 @@ runs:
         GATE_TOKEN: ${{ inputs.token }}
         PYTHONUTF8: "1"
       # -P keeps a folder named gate in the checkout from standing in for the package.
-      run: python -P -m gate.github.action
+      run: python -P -m gate.cli.action
 
     - name: Upload the report
       if: inputs.upload == 'true'

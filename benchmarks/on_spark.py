@@ -17,7 +17,7 @@ from pyspark.sql import SparkSession
 from timing import GATE, row, timed
 
 import gate
-from gate.scan.measure import Scan
+from gate.engine.scan import Scan
 
 
 def start():

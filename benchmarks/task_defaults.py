@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gate.core.request import Request
 from gate.data.table import LocalTable
-from gate.findings import findings
-from gate.measuring import measure
-from gate.plan import make_plan
+from gate.engine.findings import findings
+from gate.engine.measuring import measure
+from gate.engine.plan import make_plan
 from gate.policy.load import load
-from gate.request import Request
 from gate.tasks import prepare
 from gate.tasks.base import Prepared
 

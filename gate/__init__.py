@@ -3,16 +3,16 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from gate.problems import BreachError, GateError
+from gate.core.problems import BreachError, GateError
 
 if TYPE_CHECKING:
     from gate.api import check
-    from gate.result import Result
+    from gate.core.result import Result
 
 __version__ = "0.1.0"
 __all__ = ["BreachError", "GateError", "Result", "check"]
 
-_LATE = {"check": "gate.api", "Result": "gate.result"}
+_LATE = {"check": "gate.api", "Result": "gate.core.result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from gate.core.escape import for_log
+from gate.core.request import Path, Request
+from gate.core.result import Result
+from gate.integrations.mlflow.send import judge_and_publish
 from gate.policy.model import TaskName
-from gate.publish.send import judge_and_publish
-from gate.report.escape import for_log
-from gate.request import Path, Request
-from gate.result import Result
 
 Column = Path | ArrayLike
 """A column's name, a pattern such as `proba_*`, or the values themselves."""

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from gate.cli.process import release_memory
+from gate.core.problems import GateError, describe_failure
+from gate.core.request import Request
+from gate.core.result import Result
 from gate.policy.load import Loaded, load
-from gate.problems import GateError, describe_failure
-from gate.process import release_memory
 from gate.report.folder import Folder
 from gate.report.outputs import save
-from gate.request import Request
-from gate.result import Result
 
 
 def run(request: Request, fetch: Callable[[Request], Request] = lambda request: request) -> Result:
@@ -27,9 +27,9 @@ def run(request: Request, fetch: Callable[[Request], Request] = lambda request: 
 
 def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
     # Imported only now, so that a mistake in the policy is reported before the table libraries load.
-    from gate.findings import findings
-    from gate.measuring import measure
-    from gate.plan import make_plan
+    from gate.engine.findings import findings
+    from gate.engine.measuring import measure
+    from gate.engine.plan import make_plan
     from gate.report.evidence import write_evidence
     from gate.tasks import prepare
 

@@ -4,14 +4,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from gate.objects import Array, Objects
+from gate.core.objects import Array, Objects
 from gate.policy.rule import Rule
-from gate.scan.moments import Moments
+from gate.stats.moments import Moments
+from gate.stats.significance import Test
 
 if TYPE_CHECKING:
-    from gate.request import Request
-    from gate.scan.layout import Layout, Sample
+    from gate.core.request import Request
+    from gate.data.sample import Sample
     from gate.slices.confirm import Slice
+    from gate.tasks.layout import Layout
 
 R = TypeVar("R", bound=Rule)
 
@@ -58,15 +60,6 @@ class Evidence:
     objects: Objects = _NOT_ASKED_FOR
     sample: "Sample" = _NOT_ASKED_FOR
     slices: Sequence["Slice"] = ()
-
-
-@dataclass(frozen=True)
-class Test:
-    method: str
-    statistic: float | None
-    p_value: float
-    adverse: bool = True
-    """False when a two-sided comparison found the candidate to be the better model."""
 
 
 @dataclass(frozen=True)

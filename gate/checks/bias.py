@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from gate.checks.base import CLASSIFIERS, Check, Context, Evidence, Measurement
-from gate.checks.estimate import from_means, standard_error, t_test
-from gate.objects import Array, Objects
+from gate.checks.estimate import from_means
+from gate.core.objects import Array, Objects
+from gate.core.wording import figure
 from gate.policy.rule import Rule
-from gate.report.wording import figure
+from gate.stats.significance import standard_error, t_test
 
 
 def _terms(objects: Objects, _: Rule, __: Context) -> Sequence[Array]:

@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from gate.checks.base import Check, Evidence, Measurement, Test
+from gate.checks.base import Check, Evidence, Measurement
 from gate.checks.estimate import from_influence
-from gate.objects import Array, Errors, Objects
+from gate.core.objects import Array, Errors, Objects
 from gate.policy.rule import ShareRule
-from gate.scan.moments import add_up
+from gate.stats.moments import add_up
+from gate.stats.significance import Test
 
 
 class CalibrationRule(ShareRule):

@@ -41,8 +41,8 @@ class ErrorModelRule(AdversarialRule):
 
 
 def _measure(evidence: Evidence, rule: ErrorModelRule) -> Measurement:
-    from gate.explain.adversarial import fit
-    from gate.explain.errors import error_contest
+    from gate.checks.adversarial.classifier import fit
+    from gate.checks.adversarial.errors import error_contest
 
     pattern = fit(error_contest(evidence.sample, rule.features(evidence), rule.of, rule.top))
     return pattern.measurement(attachment=pattern)

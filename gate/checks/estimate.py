@@ -1,13 +1,12 @@
 """From per-object numbers to a value with its uncertainty, by the delta method."""
 
-import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gate.checks.base import Measurement, Test
-from gate.objects import Array, Errors, Objects
-from gate.scan.moments import Moments, moments_of
+from gate.checks.base import Measurement
+from gate.core.objects import Array, Errors, Objects
+from gate.stats.moments import Moments, moments_of
 
 Formula = Callable[[Array], tuple[float, Sequence[float]]]
 """From the means of one model's terms to the value and its gradient."""
@@ -43,25 +42,3 @@ def distance_variance(objects: Objects, units: float, spread: float) -> Array:
 
 def _measurement(values: Sequence[float], covariance: Array, units: float) -> Measurement:
     return Measurement(values[0], values[1] if len(values) > 1 else None, covariance, units)
-
-
-def standard_error(covariance: Array, contrast: Sequence[float]) -> float:
-    """Of a linear combination. Never below what rounding leaves of it, so that twin models do not differ surely."""
-    entries, weights = covariance.tolist(), list(enumerate(contrast))
-    variance = sum(a * b * entries[i][j] for i, a in weights for j, b in weights)
-    return math.sqrt(max(variance, 1e-14 * abs(sum(a * a * entries[i][i] for i, a in weights))))
-
-
-def t_test(method: str, estimate: float, error: float, units: float, *, sides: int = 2) -> Test:
-    """Student's test that the estimate is zero or, with one side, that it is not above zero."""
-    from scipy.special import stdtr
-
-    if error == 0:
-        surely = estimate > 0 if sides == 1 else estimate != 0
-        return Test(method, None, 0.0 if surely else 1.0)
-    statistic = estimate / error
-    return Test(method, statistic, float(sides * stdtr(freedom(units), -statistic if sides == 1 else -abs(statistic))))
-
-
-def freedom(units: float) -> float:
-    return max(units - 1, 1.0)

@@ -7,11 +7,12 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from gate.checks.base import NUMERIC, Check, Evidence, Measurement, Test, UndefinedError
+from gate.checks.base import NUMERIC, Check, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import from_influence
-from gate.objects import Array, Errors, Objects
+from gate.core.objects import Array, Errors, Objects
 from gate.policy.rule import Rule
 from gate.policy.values import Label
+from gate.stats.significance import Test
 
 _FEW_VALUES = 12
 _FEWEST = 3  # in a bin of two, both rows are equally far from the median

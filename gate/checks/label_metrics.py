@@ -7,12 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement, UndefinedError
-from gate.checks.estimate import from_influence, standard_error, t_test
-from gate.objects import Array, Errors
+from gate.checks.estimate import from_influence
+from gate.core.objects import Array, Errors
+from gate.core.wording import shorten, suggestion
 from gate.policy.rule import Rule, ShareRule
 from gate.policy.values import Label
-from gate.problems import shorten, suggestion
-from gate.scan.moments import Moments, add_up
+from gate.stats.moments import Moments, add_up
+from gate.stats.significance import standard_error, t_test
 
 
 class ClassRule(ShareRule):

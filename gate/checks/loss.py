@@ -5,7 +5,7 @@ from typing import Any
 
 from gate.checks.base import CLASSIFIERS, KINDS, Check, Context, Evidence, Measurement, R
 from gate.checks.estimate import from_means
-from gate.objects import Array, Objects
+from gate.core.objects import Array, Objects
 from gate.policy.rule import Rule, ShareRule
 
 

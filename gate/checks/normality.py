@@ -6,10 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from gate.checks.base import NUMERIC, Check, Evidence, Measurement, Test, UndefinedError
+from gate.checks.base import NUMERIC, Check, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import distance_variance, from_influence
-from gate.objects import Array
+from gate.core.objects import Array
 from gate.policy.rule import ShareRule
+from gate.stats.significance import Test
 
 _FEWEST = 8
 _STRIDE = 64

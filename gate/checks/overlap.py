@@ -9,23 +9,13 @@ import numpy as np
 from gate.checks.base import Check, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import from_influence
 from gate.checks.label_metrics import ClassRule, chosen_class
-from gate.objects import Array, Errors
+from gate.core.objects import Array, Errors
+from gate.stats.overlap import image_means, overlap_parts
 
 
 class OverlapRule(ClassRule):
     average: Literal["image", "pooled"] = "image"
     """`pooled` adds up the pixels of all the images first, so large objects count for more."""
-
-
-def overlap_parts(metric: str, hits: Array, sizes: Array) -> tuple[Array, Array]:
-    """IoU = |T and P| / |T or P| and Dice = 2 |T and P| / (|T| + |P|), as numerator and denominator."""
-    return (hits, sizes - hits) if metric == "iou" else (2 * hits, sizes)
-
-
-def image_means(shared: Array, whole: Array) -> Array:
-    """Each image's mean over the classes that either mask holds. Two empty masks agree fully."""
-    classes = (whole > 0).sum(axis=1)
-    return np.where(classes > 0, (shared / np.maximum(whole, 1)).sum(axis=1) / np.maximum(classes, 1), 1.0)
 
 
 def _measure(evidence: Evidence, rule: OverlapRule, *, metric: str) -> Measurement:

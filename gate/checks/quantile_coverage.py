@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from gate.checks.base import Check, Context, Evidence, Measurement
-from gate.checks.estimate import from_means, t_test
-from gate.objects import Array, Objects
+from gate.checks.estimate import from_means
+from gate.core.objects import Array, Objects
 from gate.policy.rule import Rule, ShareRule
-from gate.scan.moments import Moments
+from gate.stats.moments import Moments
+from gate.stats.significance import t_test
 
 
 def _terms(objects: Objects, _: Rule, __: Context) -> Sequence[Array]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from gate.checks.base import NUMERIC, Check, Context, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import Formula, from_means, plain_mean
-from gate.objects import Array, Errors, Objects
+from gate.core.objects import Array, Errors, Objects
+from gate.core.wording import counted
 from gate.policy.rule import RatioRule, Rule
-from gate.problems import counted
 
 Terms = Callable[[Array, Errors, Context], Sequence[Array]]
 

@@ -8,16 +8,16 @@ from pydantic import Field, field_validator
 
 from gate.checks.base import Check, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import from_means
-from gate.objects import Array
+from gate.core.objects import Array
+from gate.core.problems import GateError
 from gate.policy.rule import ShareRule
 from gate.policy.values import Change, Label, Share, Size, allowance, number
-from gate.problems import GateError
-from gate.scan.moments import moments_of
+from gate.stats.moments import moments_of
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from gate.scan.layout import Sample
+    from gate.data.sample import Sample
 
 
 class ResponseRule(ShareRule):
@@ -68,7 +68,7 @@ def _swept(sample: "Sample", name: str, rule: ResponseRule) -> Array:
 
 
 def _curves(model: Any, rows: "pl.DataFrame", name: str, swept: Array, evidence: Evidence) -> Array:
-    from gate.models import predict, scorer_of
+    from gate.inputs.models import predict, scorer_of
 
     layout, task, derive, curves = evidence.layout, evidence.layout.task, evidence.request.derive, []
     picks = scorer_of(model).features  # a model that names its inputs may use the group

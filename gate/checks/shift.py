@@ -6,7 +6,7 @@ from pydantic import PlainSerializer
 
 from gate.checks.base import Check, Evidence, Measurement, UndefinedError
 from gate.checks.error_model import AdversarialRule, ShareOrCount
-from gate.problems import without_secrets
+from gate.core.problems import without_secrets
 
 
 class ShiftRule(AdversarialRule):
@@ -17,7 +17,7 @@ class ShiftRule(AdversarialRule):
 
 
 def _measure(evidence: Evidence, rule: ShiftRule) -> Measurement:
-    from gate.explain.training import compare
+    from gate.checks.adversarial.training import compare
 
     train = rule.train if evidence.request.train is None else evidence.request.train
     if train is None:

@@ -2,9 +2,10 @@
 
 from pydantic import Field
 
-from gate.checks.base import Check, Evidence, Measurement, Test
+from gate.checks.base import Check, Evidence, Measurement
 from gate.policy.rule import Rule
 from gate.policy.values import Size, allowance
+from gate.stats.significance import Test
 
 _METHOD = "self-normalised paired test, corrected for the search"
 

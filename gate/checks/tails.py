@@ -7,9 +7,9 @@ from pydantic import Field
 
 from gate.checks.base import Check, Context, Evidence, Measurement
 from gate.checks.estimate import from_means
-from gate.objects import Array, Objects
+from gate.core.objects import Array, Objects
+from gate.core.wording import figure
 from gate.policy.rule import ShareRule
-from gate.report.wording import figure
 
 
 class TailsRule(ShareRule):

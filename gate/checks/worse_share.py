@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 from pydantic import field_validator
 
-from gate.checks.base import Check, Context, Evidence, Measurement, Test
-from gate.checks.estimate import standard_error, t_test
-from gate.objects import Array, Objects
+from gate.checks.base import Check, Context, Evidence, Measurement
+from gate.core.objects import Array, Objects
 from gate.policy.rule import ShareRule
 from gate.policy.values import Change, Size, allowance, number
+from gate.stats.significance import Test, standard_error, t_test
 
 
 class WorseShareRule(ShareRule):

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gate.core.problems import GateError
+from gate.core.wording import listing
 from gate.data.names import usable
-from gate.problems import GateError, listing
 
 
 def frame_of(data: Any, exclude: Collection[str] = ()) -> pl.DataFrame:

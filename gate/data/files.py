@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
-from gate.problems import GateError, without_secrets
+from gate.core.problems import GateError, without_secrets
 
 _PACKED = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from gate.core.problems import GateError
+from gate.core.wording import counted, listing
 from gate.data.table import LocalTable, Table
 from gate.data.values import texts
-from gate.problems import GateError, counted, listing
 
 FIRST_IDS = 5
 

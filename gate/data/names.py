@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from gate import limits
-from gate.problems import GateError, listing, shorten, suggestion
+from gate.core import limits
+from gate.core.problems import GateError
+from gate.core.wording import listing, shorten, suggestion
 
 
 def folded(name: str) -> str:

@@ -7,12 +7,13 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from gate.core.problems import GateError
+from gate.core.wording import listing
 from gate.data.files import File
 from gate.data.names import usable
 from gate.data.table import LocalTable, batch_rows
 from gate.data.text_types import typed
 from gate.data.values import standard_type, standardised
-from gate.problems import GateError, listing
 
 _DICTIONARY_BYTES = 3  # text that takes fewer bytes a row than this is a few values, and stays a dictionary
 

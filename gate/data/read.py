@@ -9,14 +9,15 @@ from typing import Any
 
 import polars as pl
 
-from gate import limits
+from gate.core import limits
+from gate.core.problems import GateError, without_secrets
+from gate.core.wording import listing, shorten
 from gate.data.files import File, find_files
 from gate.data.names import usable
 from gate.data.sheets import csv_cells, decoded, excel_cells, refuse_sums, under_header
 from gate.data.table import LocalTable, Table
 from gate.data.text_types import dates, typed
 from gate.data.values import standardised
-from gate.problems import GateError, listing, shorten, without_secrets
 
 _SUFFIXES = {
     "Parquet": (".parquet", ".parq", ".pq"),

@@ -11,11 +11,11 @@ from unicodedata import normalize
 import numpy as np
 import polars as pl
 
+from gate.core.objects import Array
+from gate.core.wording import shorten
 from gate.data.values import TEXT, as_stored, is_plain, numbers, texts
-from gate.objects import Array
 from gate.policy.values import number
 from gate.policy.where import percentile
-from gate.problems import shorten
 
 Percentiles = Mapping[tuple[str, str], float]
 EPOCH = datetime(1970, 1, 1)

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import polars as pl
 
-from gate import limits
+from gate.core import limits
+from gate.core.problems import GateError
+from gate.core.wording import counted, listing, suggestion
 from gate.data.files import File
 from gate.data.names import usable
-from gate.problems import GateError, counted, listing, suggestion
 
 _TITLE_ROWS = 30
 _TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg):?"

@@ -17,11 +17,12 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from gate.core.problems import GateError, without_secrets
+from gate.core.wording import shorten
 from gate.data.join import FIRST_IDS, refuse_ids
 from gate.data.names import usable
 from gate.data.table import S, Summarize, Table, batch_rows, rebatched
 from gate.data.values import standardised
-from gate.problems import GateError, shorten, without_secrets
 
 _CHUNK = 2**22  # a summary travels in pieces, since the JVM copies a row several times
 _PIECES = "owner string, place int, piece binary"

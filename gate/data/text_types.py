@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from gate.core.problems import GateError
+from gate.core.wording import shorten
 from gate.data.names import folded
 from gate.data.table import WORKERS
-from gate.problems import GateError, shorten
 
 Columns = dict[str, pl.Series]
 _MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from gate.objects import Array
+from gate.core.objects import Array
 
 TEXT = (pl.String, pl.Categorical)
 _NUMPY = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from gate.checks.base import UndefinedError
-from gate.measuring import Measured
-from gate.process import OWNED
-from gate.report.samples import to_csv
-from gate.result import Result
+from gate.cli.process import OWNED
+from gate.core.result import Result
+from gate.data.csv_output import to_csv
+from gate.engine.measuring import Measured
 
 if TYPE_CHECKING:
-    from gate.explain.adversarial import Pattern
+    from gate.checks.adversarial.classifier import Pattern
 
 ALIKE_FILE = "shift/like-evaluation.csv"
 _FIELDS = {"worst": "error_model", "regressed": "regression_model"}
@@ -32,13 +32,13 @@ def explain(
     result: Result, measured: Measured, samples: Mapping[str, pl.DataFrame], files: Mapping[str, bytes]
 ) -> tuple[Result, dict[str, bytes]]:
     """The result with its explanations, and further files by relative path. `files` are the task's own."""
+    from gate.checks.adversarial.booster import import_lightgbm_alone
     from gate.explain.advice import next_steps
-    from gate.explain.booster import import_lightgbm_alone
     from gate.explain.common import traits
-    from gate.explain.drawing import draw
-    from gate.explain.page import page
     from gate.explain.plots import plots_of
     from gate.explain.view import view_of
+    from gate.report.drawing import draw
+    from gate.report.page import page
 
     if OWNED.is_set():  # the checks are done, so no model runs and no other thread imports
         import_lightgbm_alone()
@@ -75,9 +75,9 @@ def _ruled_patterns(measured: Measured) -> dict[str, "Pattern"]:
 
 def _patterns(measured: Measured) -> tuple[dict[str, "Pattern"], dict[str, str]]:
     """Fits the error models that no rule did, and says why where one cannot be fitted."""
+    from gate.checks.adversarial.classifier import fit
+    from gate.checks.adversarial.errors import WHICH, error_contest
     from gate.checks.error_model import TOP
-    from gate.explain.adversarial import fit
-    from gate.explain.errors import WHICH, error_contest
 
     assert measured.sample is not None
     patterns, obstacles, layout = _ruled_patterns(measured), {}, measured.scan.layout

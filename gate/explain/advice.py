@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from gate.checks import calibration
+from gate.checks.adversarial.classifier import Pattern
 from gate.checks.base import NUMERIC, Context, Evidence
-from gate.checks.curve_metrics import roc_auc
-from gate.checks.unimodality import dip, dip_test
-from gate.explain.adversarial import Pattern
+from gate.core.objects import Array, Errors, Objects
+from gate.core.request import Request
+from gate.core.result import CheckResult, Result
+from gate.core.wording import listing
 from gate.explain.view import View
-from gate.objects import Array, Errors, Objects
-from gate.problems import listing
-from gate.request import Request
-from gate.result import CheckResult, Result
+from gate.stats.curves import roc_auc
+from gate.stats.dip import dip, dip_test
 
 _FEWEST_ROWS = 200
 _SHAPE_ROWS = 5_000

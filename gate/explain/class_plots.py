@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from gate.core.wording import shorten
 from gate.explain.marks import INKS, Mark, Panel, Plot, guide
 from gate.explain.view import View
-from gate.problems import shorten
 
 _BINS = 10
 _MOST_CLASSES = 8

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gate.explain.columns import explanatory, in_words, span_bins, span_sums
+from gate.core.objects import Array
 from gate.explain.view import View
-from gate.objects import Array
+from gate.slices.columns import explanatory, in_words, span_bins, span_sums
 from gate.slices.features import Feature
 
 _RANDOM_ROWS = 4_000

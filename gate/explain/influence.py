@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
+from gate.core.objects import Array
 from gate.data.values import is_ordered, numbers, texts
-from gate.objects import Array
 
 MOST_TERMS = 100
 _MOST_INDICATORS = 8

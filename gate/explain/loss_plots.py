@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gate.checks.gini import gini
+from gate.core.result import Result
+from gate.core.wording import percent
 from gate.explain.marks import INKS, Ink, Mark, Panel, Plot, guide, off_scale, window
 from gate.explain.view import View
-from gate.report.wording import percent
-from gate.result import Result
+from gate.stats.gini import gini
 
 _POINTS = 1 - np.linspace(1, 0, 101) ** 1.5  # denser where the curve bends
 _BINS = 20  # on each side of zero

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from gate.objects import Array
+from gate.core.objects import Array
 
 Range = tuple[float, float]
 Ink = Literal["candidate", "baseline", "trend", "guide", "worse", "better"]

@@ -6,13 +6,13 @@ import numpy as np
 
 from gate.checks.base import CLASSIFIERS, NUMERIC
 from gate.checks.response import Sweep
+from gate.core.escape import safe_name
+from gate.core.result import Result
+from gate.core.wording import shorten
 from gate.explain import class_plots, loss_plots, residual_plots
 from gate.explain.marks import INKS, Mark, Panel, Plot, guide, padded
 from gate.explain.view import View
 from gate.policy.values import allowance
-from gate.problems import shorten
-from gate.report.escape import safe_name
-from gate.result import Result
 
 _MOST_SWEEPS = 6
 _MOST_CURVES = 25

@@ -4,6 +4,8 @@ from statistics import NormalDist
 
 import numpy as np
 
+from gate.core.objects import Array
+from gate.core.wording import shorten
 from gate.data.table import ROW
 from gate.data.values import texts
 from gate.explain import influence
@@ -23,8 +25,6 @@ from gate.explain.marks import (
     window,
 )
 from gate.explain.view import View
-from gate.objects import Array
-from gate.problems import shorten
 from gate.slices.features import honest_features
 
 _FINE = 6  # the density is computed on bins this many times finer than the histogram's

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gate.measuring import Measured
-from gate.objects import Array, Objects
-from gate.scan.layout import KEY, Layout
+from gate.core.objects import Array, Objects
+from gate.data.sample import KEY
+from gate.engine.measuring import Measured
+from gate.tasks.layout import Layout
 
 _ROWS, _CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 2_000
 _EXTREME_ROWS = 100

@@ -10,12 +10,13 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from gate import limits
 from gate.checks import RULES
+from gate.core import limits
+from gate.core.problems import GateError
+from gate.core.request import Request
+from gate.core.wording import shorten, suggestion
 from gate.policy.model import TASKS, Checks, Policy, rules_of
 from gate.policy.yaml_text import Document, Location, parse
-from gate.problems import GateError, shorten, suggestion
-from gate.request import Request
 
 _MOST_PROBLEMS = 30
 

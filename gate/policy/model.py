@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
-from gate import limits
 from gate.checks import RULES
+from gate.core import limits
 from gate.policy.rule import Rule
 from gate.policy.task_options import TaskColumns, TaskOptions
 from gate.policy.values import Label, Names, Probability, Section, listed

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema
 
-from gate.problems import shorten
+from gate.core.wording import shorten
 
 
 class Section(BaseModel):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, WithJsonSchema
 
-from gate.problems import shorten, suggestion
+from gate.core.wording import shorten, suggestion
 
 BOUNDS = {"min": ">=", "above": ">", "max": "<=", "below": "<"}
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import yaml
 
-from gate import limits
-from gate.problems import GateError, shorten
+from gate.core import limits
+from gate.core.problems import GateError
+from gate.core.wording import shorten
 
 Location = tuple[str | int, ...]
 _NULLS = ("", "~", "null", "Null", "NULL")

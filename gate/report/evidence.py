@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
+from gate.core.result import Result
+from gate.data.csv_output import to_csv
+from gate.engine.measuring import Measured
 from gate.explain import attached, explain
-from gate.measuring import Measured
+from gate.explain.samples import debug_samples, path_of
 from gate.report.folder import Folder
 from gate.report.outputs import save
-from gate.report.samples import debug_samples, path_of, to_csv
-from gate.result import Result
 
 
 def write_evidence(

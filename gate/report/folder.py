@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from gate.problems import GateError, listing
+from gate.core.problems import GateError
+from gate.core.wording import listing
 
 _LEDGER = ".gate-files"
 """Lists what a run writes, before it is written, so that the next run can clear it even after a crash."""

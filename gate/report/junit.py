@@ -3,8 +3,8 @@
 from collections import Counter
 from xml.etree import ElementTree
 
-from gate.report.escape import visible
-from gate.result import CheckResult, Result
+from gate.core.escape import visible
+from gate.core.result import CheckResult, Result
 
 _ELEMENTS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 _MOST_TESTS = 50_000  # GitLab refuses very large reports; the most urgent come first

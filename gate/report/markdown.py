@@ -1,9 +1,9 @@
 """summary.md, which is also the step summary and the pull-request comment. It holds no raw rows."""
 
-from gate.problems import shorten
-from gate.report.escape import for_markdown
+from gate.core.escape import for_markdown
+from gate.core.result import Result
+from gate.core.wording import shorten
 from gate.report.wording import headline, setting, slice_sentence
-from gate.result import Result
 
 MOST_BYTES = 55_000  # leaves room for more in a GitHub comment of 65,536 characters
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "inconclusive": "⚠️", "pass": "✅", "skipped": "⏭️"}

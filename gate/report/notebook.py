@@ -2,10 +2,10 @@
 
 from html import escape
 
-from gate.problems import shorten
-from gate.report.escape import visible
+from gate.core.escape import visible
+from gate.core.result import Result
+from gate.core.wording import shorten
 from gate.report.wording import headline, setting, slice_sentence, to_open
-from gate.result import Result
 
 _MOST_RULES = 20
 _COLOURS = {"fail": "#d2402f", "error": "#d2402f", "warn": "#b27400", "inconclusive": "#b27400", "pass": "#1d9160"}

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from gate.core.result import Result
 from gate.report.folder import Folder
 from gate.report.junit import junit
 from gate.report.markdown import markdown
-from gate.result import Result
 
 
 def save(result: Result, folder: Folder, files: Mapping[str, bytes]) -> Result:

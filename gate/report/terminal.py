@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from gate.problems import shorten
-from gate.report.escape import for_log
+from gate.core.escape import for_log
+from gate.core.result import CheckResult, Result
+from gate.core.wording import shorten
 from gate.report.wording import headline, setting, slice_sentence, to_open
-from gate.result import CheckResult, Result
 
 _MOST_RULES = 25
 _COLOURS = {"fail": 31, "error": 31, "warn": 33, "inconclusive": 33, "pass": 32, "skipped": 2}

@@ -2,21 +2,9 @@
 
 from collections import Counter
 
+from gate.core.result import Result, SliceResult
+from gate.core.wording import counted, figure, shorten
 from gate.policy.where import describe
-from gate.problems import counted, shorten
-from gate.result import Result, SliceResult
-
-
-def figure(value: float, digits: int = 4) -> str:
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:.{digits}g}"
-
-
-def percent(share: float) -> str:
-    return figure(share * 100, 2 if abs(share) < 0.1 else 3) + "%"
-
-
-def p_figure(p_value: float) -> str:
-    return "p < 1e-15" if p_value < 1e-15 else f"p = {p_value:.2g}"
 
 
 def headline(result: Result) -> str:

@@ -7,10 +7,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gate.checks.base import Context, Test
+from gate.checks.base import Context
 from gate.checks.slices import SlicesRule
-from gate.objects import Array
-from gate.scan.moments import Moments
+from gate.core.objects import Array
+from gate.stats.moments import Moments
+from gate.stats.significance import Test
 
 Kind = Literal["regressed", "weak", "strong"]
 _LEVEL = (

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gate.core.objects import Array, Objects
 from gate.data.select import EPOCH
 from gate.data.values import as_stored, is_ordered, numbers, texts
-from gate.objects import Array, Objects
 
 _BINS = 200
 _SCAN_CUTS = np.array([0.005, 0.01, 0.02, 0.035, *np.arange(1, 20) / 20, 0.965, 0.98, 0.99, 0.995])

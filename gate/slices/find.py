@@ -11,16 +11,16 @@ import numpy as np
 from gate.checks import find
 from gate.checks.base import Context
 from gate.checks.slices import SlicesRule
+from gate.core.objects import Array, Objects
+from gate.data.sample import Sample
 from gate.data.table import WORKERS, Table
-from gate.objects import Array, Objects
+from gate.engine.scan import Scan
+from gate.engine.scopes import Bound, Scope
 from gate.policy.rule import Rule
-from gate.scan.layout import Sample
-from gate.scan.measure import Scan
-from gate.scan.moments import Moments, Sums
-from gate.scan.scopes import Bound, Scope
 from gate.slices.confirm import Kind, Slice, among_groups, confirmed, is_churn, is_modest
 from gate.slices.features import Feature, binned, honest_features
 from gate.slices.search import SURE, Search
+from gate.stats.moments import Moments, Sums
 
 _MOST = {"regressed": 5, "weak": 3, "strong": 3}
 _DESCRIBED_ROWS = 30_000

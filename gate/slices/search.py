@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gate.objects import Array
+from gate.core.objects import Array
 from gate.slices.features import Feature, Spans
 
 _SEEDS = 4

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from gate.inputs import open_inputs
+from gate.core.problems import GateError
+from gate.core.request import Request
+from gate.inputs.assemble import open_inputs
 from gate.policy.load import Loaded
-from gate.problems import GateError
-from gate.request import Request
 from gate.tasks.base import Prepared
 from gate.tasks.tabular import tabular
 
@@ -17,22 +17,22 @@ def prepare(request: Request, loaded: Loaded) -> Prepared:
     task = loaded.policy.task or ("ranking" if request.qrels is not None else None)
     request, loaded = _paths_as_text(request, loaded)
     if task == "ranking":
-        from gate.tasks.ranking import ranking
+        from gate.tasks.ranking.task import ranking
 
         return ranking(request, loaded)
     if request.qrels is not None:
         raise GateError(f"--qrels is for ranking, but the task is {task}.")
     if task == "segmentation":
-        from gate.tasks.segmentation import segmentation
+        from gate.tasks.segmentation.task import segmentation
 
         return segmentation(request, loaded)
     if task == "attention":
-        from gate.tasks.attention import attention
+        from gate.tasks.attention.task import attention
 
         return attention(request, loaded)
     table, loaded, finder = open_inputs(request, loaded)
     if task == "custom":
-        from gate.tasks.custom import custom
+        from gate.tasks.custom.task import custom
 
         return Prepared(table, custom(table, loaded, finder), loaded, finder)
     return Prepared(table, tabular(table, loaded, finder), loaded, finder)

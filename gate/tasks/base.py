@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from gate import limits
+from gate.core import limits
+from gate.core.objects import Array, Objects
+from gate.core.problems import GateError
 from gate.data.names import Finder
 from gate.data.table import Table
 from gate.data.values import TEXT, is_plain, numbers, texts
-from gate.objects import Array, Objects
 from gate.policy.load import Loaded
-from gate.problems import GateError
 
 MISSING_TARGET = "Fill them in, or leave them out with `missing_target: drop` in the policy."
 MISSING_PREDICTION = "Dropping them would flatter the model, so give every row a prediction."

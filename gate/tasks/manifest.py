@@ -10,14 +10,15 @@ from typing import Any, TypeVar
 import polars as pl
 from tqdm import tqdm
 
+from gate.core.problems import GateError
+from gate.core.request import Request
+from gate.core.wording import counted, listing
+from gate.data.array_files import ARRAYS, IMAGES, stack_size
 from gate.data.names import Finder
 from gate.data.table import WORKERS, LocalTable
 from gate.data.values import texts
-from gate.inputs import open_inputs
+from gate.inputs.assemble import open_inputs
 from gate.policy.load import Loaded
-from gate.problems import GateError, counted, listing
-from gate.request import Request
-from gate.tasks.array_files import ARRAYS, IMAGES, stack_size
 from gate.tasks.scored import column_for, own, refuse_all_but_files
 
 T = TypeVar("T")

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gate.data.given import arrays_in
+from gate.core.escape import safe_name
+from gate.core.objects import Array, Errors, Objects
+from gate.core.problems import GateError
+from gate.core.request import Request
+from gate.core.wording import listing
+from gate.data.csv_output import to_csv
 from gate.data.names import Finder, folded
 from gate.data.table import LocalTable, Table
 from gate.data.values import numbers
-from gate.objects import Array, Errors, Objects
+from gate.inputs.given import arrays_in
 from gate.policy.load import Loaded
-from gate.problems import GateError, listing
-from gate.report.escape import safe_name
-from gate.report.samples import to_csv
-from gate.request import Request
 from gate.tasks.base import MISSING_PREDICTION, Fault, Prepared, Task, number_faults
 
 _OWN = "__gate_own "

@@ -3,17 +3,18 @@
 import operator
 import re
 
+from gate.core.problems import GateError
+from gate.core.wording import listing
 from gate.data.names import Finder
 from gate.data.table import Table
 from gate.data.values import TEXT, numbers
+from gate.inputs.labels import Distinct, distinct, in_order, loosely
+from gate.inputs.roles import Roles, find_roles
 from gate.policy.load import Loaded
 from gate.policy.model import named_columns
-from gate.problems import GateError, listing
 from gate.tasks.base import Task
-from gate.tasks.classes import classification
-from gate.tasks.labels import Distinct, distinct, in_order, loosely
-from gate.tasks.regression import regression
-from gate.tasks.roles import Roles, find_roles
+from gate.tasks.classification.classes import classification
+from gate.tasks.regression.task import regression
 
 _MANY_VALUES = 100
 

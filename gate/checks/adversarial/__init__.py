@@ -1,0 +1,1 @@
+"""Adversarial validation, which the error_model and shift checks share."""

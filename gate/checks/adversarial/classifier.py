@@ -1,0 +1,206 @@
+"""Adversarial validation: can a model tell the marked rows from the rest, and by which features?
+
+Trees are fitted on one half of the rows, and everything reported comes from the other half.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import NormalDist
+
+import numpy as np
+
+from gate.checks.adversarial.booster import train
+from gate.checks.base import Measurement, UndefinedError
+from gate.checks.estimate import from_influence
+from gate.core.objects import Array, Objects
+from gate.core.result import ErrorModel, rounded
+from gate.core.wording import listing
+from gate.slices.columns import in_words, span_bins, span_sums
+from gate.slices.features import Feature
+from gate.stats.curves import roc_auc
+from gate.stats.moments import moments_of
+from gate.stats.significance import Test, standard_error, t_test
+
+PATTERN_AUC = 0.6
+_ROWS, _CELLS, _FEWEST_ROWS = 12_000, 4_000_000, 3_000
+_FEWEST_OF_A_KIND = 5
+_SHAP_ROWS = 500  # of each kind
+_FEW_CATEGORIES = 12
+_MOST_DRIVERS = 20
+_CONFIRMING_Z = 2.5
+
+
+@dataclass(frozen=True)
+class Contest:
+    """All that a fit needs. Its rows are in random order."""
+
+    features: Sequence[Feature]
+    marked: Array
+    shared: dict[str, Array]
+    """`weight` and `group`, where there are any."""
+    rows: Array
+    """Those that take part; any others are only scored."""
+
+
+@dataclass(frozen=True)
+class Driver:
+    name: str
+    importance: float
+    """The mean absolute SHAP value, in log-odds; zero unless the held-out rows bear the feature out."""
+    direction: str = ""
+    shares: tuple[float, float] = (0.0, 0.0)
+    """Of the marked rows and of the others, how many have the values that `direction` names."""
+
+
+@dataclass(frozen=True)
+class Pattern:
+    auc: Measurement
+    drivers: list[Driver]
+    held_out: int
+    scores: Array
+    """Each row's log-odds of being marked."""
+
+    @property
+    def p_value(self) -> float:
+        assert self.auc.test is not None
+        return 1.0 if math.isnan(self.auc.test.p_value) else self.auc.test.p_value
+
+    @property
+    def confirmed(self) -> list[Driver]:
+        return [driver for driver in self.drivers if driver.importance] if self.p_value < 0.01 else []
+
+    @property
+    def is_clear(self) -> bool:
+        return self.auc.value > PATTERN_AUC and bool(self.confirmed)
+
+    @property
+    def leaders(self) -> str:
+        """The names of the few features that matter most."""
+        return listing([d.name for d in self.confirmed[:3] if d.importance >= self.drivers[0].importance / 5])
+
+    def record(self) -> ErrorModel:
+        return ErrorModel(
+            auc=rounded(self.auc.value),
+            importances={driver.name: rounded(driver.importance) for driver in self.drivers},
+            directions={driver.name: driver.direction for driver in self.drivers if driver.direction},
+            p_value=rounded(self.p_value),
+        )
+
+    def measurement(self, attachment: object) -> Measurement:
+        remark = f"told apart by {self.leaders}" if self.confirmed else ""
+        details = self.record().model_dump(include={"importances", "directions"}) | {"held_out_rows": self.held_out}
+        return replace(self.auc, remark=remark, details=details, attachment=attachment)
+
+
+def entrants(marked: Array, columns: int) -> Array:
+    """A bounded number of rows, a third of them marked if there are enough. ROC-AUC does not depend on the mix."""
+    room = max(min(_ROWS, _CELLS // max(columns, 1)), _FEWEST_ROWS)
+    ones, zeros = np.flatnonzero(marked), np.flatnonzero(~marked)
+    ones = ones[: max(room // 3, room - len(zeros))]
+    return np.random.default_rng(0).permutation(np.concatenate([ones, zeros[: room - len(ones)]]))
+
+
+@np.errstate(all="ignore")  # a single group has no variance, and NaN then confirms nothing
+def fit(contest: Contest) -> Pattern:
+    if not contest.features:
+        raise UndefinedError("it needs a feature that varies and is neither an id nor a copy of the target")
+    marked, everyone = contest.marked, Objects({"marked": contest.marked}, None, contest.shared)
+    taught, held = _halves(contest)
+    matrix = np.column_stack([_encoded(feature, marked, taught) for feature in contest.features])
+    model = train(matrix[taught], marked[taught], everyone.take(taught).weight)
+    scores = model.predict(matrix, raw_score=True, num_threads=1)
+    explained = np.concatenate([held[marked[held] == kind][:_SHAP_ROWS] for kind in (True, False)])
+    shap = model.predict(matrix[explained], pred_contrib=True, num_threads=1)[:, :-1]
+    drivers: dict[str, Driver] = {}
+    odds = scores[explained] + _log_odds(marked[explained]) - _log_odds(marked[taught])
+    found = [
+        _driver(feature, own, marked, explained, held)
+        if _is_borne_out(own, odds, everyone.take(explained))
+        else Driver(feature.name, 0.0)
+        for feature, own in zip(contest.features, shap.T, strict=True)
+    ]
+    for driver in sorted(found, key=lambda driver: -driver.importance):
+        drivers.setdefault(driver.name, driver)  # whole numbers take part twice: as amounts and as codes
+    return Pattern(_auc(scores[held], everyone.take(held)), list(drivers.values())[:_MOST_DRIVERS], len(held), scores)
+
+
+def _halves(contest: Contest) -> tuple[Array, Array]:
+    """Rows of one group stay together, or the trees would only have to recognise the group."""
+    rows, group = contest.rows, contest.shared.get("group")
+    if group is None:
+        place = np.where(contest.marked[rows], np.cumsum(contest.marked[rows]), np.cumsum(~contest.marked[rows]))
+    else:
+        place = np.unique(group[rows], return_inverse=True)[1]
+    halves = rows[place % 2 == 0], rows[place % 2 == 1]
+    if min(np.bincount(contest.marked[half], minlength=2).min() for half in halves) < _FEWEST_OF_A_KIND:
+        spread = "" if group is None else ", from several groups"
+        raise UndefinedError(f"it needs at least {2 * _FEWEST_OF_A_KIND} rows of each kind to tell apart{spread}")
+    return halves
+
+
+def _encoded(feature: Feature, marked: Array, taught: Array) -> Array:
+    """An ordered feature is its bin. A category is its z-score of being marked, among the rows that teach.
+
+    Trees can fit anything to many categories. So unless those differ as a whole, only the ones that stand out count.
+    """
+    if feature.ordered:
+        return np.where(feature.codes > 0, feature.codes, np.nan).astype(np.float32)
+    codes, share = feature.codes[taught], marked[taught].mean()
+    counts = np.bincount(codes, minlength=len(feature.counts))
+    z = np.bincount(codes, marked[taught] - share, len(counts)) / np.sqrt(np.maximum(counts, 1) * share * (1 - share))
+    size = np.count_nonzero(counts)
+    if size > _FEW_CATEGORIES and z @ z < size + 4 * math.sqrt(2 * size):
+        z[z**2 < 2 * math.log(10 * size)] = 0
+    encoded: Array = z.astype(np.float32)[feature.codes]
+    return encoded
+
+
+def _auc(scores: Array, held: Objects) -> Measurement:
+    """The test is Mann and Whitney's, which is the permutation test of the ROC-AUC, in its normal approximation."""
+    marked = held.candidate["marked"]
+    found = from_influence(held, lambda _: roc_auc(scores, marked, held.weight))
+    assert found.covariance is not None
+    if np.ptp(scores) == 0:
+        return replace(found, value=0.5, test=Test("Mann-Whitney test", 0.0, 1.0))
+    ties = np.unique(scores, return_counts=True)[1].astype(float)
+    rows, ones = len(scores), int(marked.sum())
+    error = math.sqrt((rows + 1 - (ties**3 - ties).sum() / (rows * (rows - 1))) / (12 * ones * (rows - ones)))
+    if held.shared:  # groups and weights widen it
+        error = max(error, standard_error(found.covariance, [1]))
+        return replace(found, test=t_test("t-test of the ROC-AUC", found.value - 0.5, error, found.units, sides=1))
+    z = (found.value - 0.5) / error
+    return replace(found, test=Test("Mann-Whitney test", z, NormalDist().cdf(-z)))
+
+
+def _log_odds(marked: Array) -> float:
+    return math.log(marked.sum() / (~marked).sum())
+
+
+def _is_borne_out(shap: Array, odds: Array, rows: Objects) -> bool:
+    """Whether a feature's SHAP values foretell, on held-out rows, what the other features leave unexplained."""
+    if np.ptp(shap) == 0:
+        return False
+    left = rows.candidate["marked"] - 1 / (1 + np.exp(shap - shap.mean() - odds))
+    agreement = moments_of([(shap - shap.mean()) * (left - left.mean())], rows)
+    return bool(agreement.mean[0] > _CONFIRMING_Z * standard_error(agreement.covariance, [1]))
+
+
+def _driver(feature: Feature, shap: Array, marked: Array, explained: Array, held: Array) -> Driver:
+    push = span_sums(feature, explained, shap - shap.mean())
+    if feature.ordered:
+        bins = span_bins(feature, int(push.argmax()))
+    else:
+        bins = [int(code) for code in np.argsort(-push, kind="stable")[:3] if push[code] >= push.max() / 3]
+    importance = float(np.abs(shap).mean())
+    if push.max() <= 0:  # only the rare categories are marked
+        return Driver(feature.name, importance)
+    inside = np.isin(feature.codes[held], bins)
+    shares = float(inside[marked[held]].mean()), float(inside[~marked[held]].mean())
+    return Driver(feature.name, importance, _side(feature, bins) + in_words(feature, bins), shares)
+
+
+def _side(feature: Feature, bins: Sequence[int]) -> str:
+    if not feature.ordered or bins[0] == 0 or len(feature.labels) <= 2:
+        return ""
+    return "low: " if bins[0] == 1 else "high: " if bins[-1] == len(feature.counts) - 1 else "middle: "

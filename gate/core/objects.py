@@ -1,0 +1,116 @@
+"""Per-object errors: all that the checks know about a task."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Errors = dict[str, Array]
+"""One model's numbers, one for each object. Every task gives:
+
+- `loss`: never negative, lower is better;
+- `residual`: the loss with a sign.
+
+Tasks with a target add `prediction`, and `error`, whose mean is zero for a sound model. Any task may add more.
+"""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Which of a task's named models is judged, and against which."""
+
+    candidate: str
+    baseline: str | None = None
+    reruns: tuple[str, ...] = ()
+    """Other runs of the baseline's pipeline. They show how much retraining alone changes."""
+
+    @property
+    def names(self) -> list[str]:
+        """In the order of `Objects.runs`."""
+        return [self.candidate, *filter(None, [self.baseline]), *self.reruns]
+
+
+@dataclass(frozen=True)
+class Objects:
+    """The objects as the models of one comparison see them."""
+
+    candidate: Errors
+    baseline: Errors | None
+    shared: dict[str, Array]
+    """What both models share: `key` (a hash that does not depend on row order), and where the table has them,
+    `target`, `weight` and `group` (a hash)."""
+    reruns: Sequence[Errors] = ()
+
+    def __len__(self) -> int:
+        return len(next(iter((self.candidate or self.shared).values())))
+
+    @property
+    def models(self) -> list[Errors]:
+        return [self.candidate] if self.baseline is None else [self.candidate, self.baseline]
+
+    @property
+    def runs(self) -> list[Errors]:
+        """The candidate, the baseline and its reruns."""
+        return [*self.models, *self.reruns]
+
+    @property
+    def weight(self) -> Array | None:
+        return self.shared.get("weight")
+
+    @property
+    def group(self) -> Array | None:
+        return self.shared.get("group")
+
+    @property
+    def rise(self) -> Array:
+        """How much each object's loss rose against the baseline."""
+        assert self.baseline is not None
+        rise: Array = self.candidate["loss"] - self.baseline["loss"]
+        return rise
+
+    def mean(self, values: Array) -> float:
+        return float(values.mean() if self.weight is None else values @ self.weight / self.weight.sum())
+
+    def take(self, rows: Array | slice) -> "Objects":
+        return self._each(lambda arrays: {name: array[rows] for name, array in arrays.items()})
+
+    def only(self, names: Collection[str]) -> "Objects":
+        """Without the arrays that are not named. Weights and groups always stay.
+
+        Views are copied, since a view of one column keeps its whole batch in memory.
+        """
+        kept = {"weight", "group", *names, *(["key"] if self.group is not None else [])}
+        return self._each(
+            lambda arrays: {n: np.require(array, requirements="O") for n, array in arrays.items() if n in kept}
+        )
+
+    def independent(self) -> "Objects":
+        """One object of each group, for the textbook tests that assume independence."""
+        if self.group is None:
+            return self
+        order = np.argsort(self.shared["key"])
+        return self.take(order[np.unique(self.group[order], return_index=True)[1]])
+
+    def _each(self, change: Callable[[Errors], Errors]) -> "Objects":
+        baseline = None if self.baseline is None else change(self.baseline)
+        return Objects(change(self.candidate), baseline, change(self.shared), [*map(change, self.reruns)])
+
+
+def concatenate(parts: Sequence[Objects]) -> Objects:
+    """Joins the parts and empties them, one array at a time, so that memory does not double."""
+
+    def joined(pieces: list[Errors]) -> Errors:
+        return {name: np.concatenate([piece.pop(name) for piece in pieces]) for name in list(pieces[0])}
+
+    if len(parts) == 1:
+        return parts[0]
+    baselines = [part.baseline for part in parts if part.baseline is not None]
+    return Objects(
+        joined([part.candidate for part in parts]),
+        joined(baselines) if baselines else None,
+        joined([part.shared for part in parts]),
+        [joined(list(rerun)) for rerun in zip(*(part.reruns for part in parts), strict=True)],
+    )

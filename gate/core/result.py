@@ -1,0 +1,172 @@
+"""The one result that feeds every output. As result.json it is a stored format: see docs/outputs.md."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gate import __version__
+from gate.core.problems import BreachError, GateError
+
+FORMAT_VERSION = 1
+Status = Literal["pass", "fail", "warn", "inconclusive", "skipped", "error"]
+Verdict = Literal["pass", "fail", "error"]
+URGENCY: tuple[Status, ...] = ("fail", "error", "inconclusive", "warn", "skipped", "pass")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
+
+
+class CheckResult(Record):
+    check: str
+    segment: str | None = None
+    status: Status
+    value: float | None = None
+    baseline_value: float | None = None
+    interval: tuple[float, float] | None = None
+    """95%, of the value."""
+    change_interval: tuple[float, float] | None = None
+    """95%, of the value less the baseline's."""
+    statistic: float | None = None
+    p_value: float | None = None
+    adjusted_p_value: float | None = None
+    """After the correction for testing many segments. Where there is one, it is what the rule was judged by."""
+    method: str | None = None
+    limit: dict[str, float | str] = Field(default_factory=dict)
+    """The rule's thresholds, as the policy has them."""
+    allowed: tuple[float | None, float | None] = (None, None)
+    """The lowest and the highest value that those thresholds allow."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """The check's own options that the rule sets, such as `k`."""
+    message: str
+    severity: Literal["fail", "warn"] = "fail"
+    higher_is_better: bool = False
+    rows: int = 0
+    sampled: bool = False
+    line: int | None = None
+    """The rule's line in the policy file."""
+    waiver: str | None = None
+    """The reason and the last day of the waiver that let a breach through."""
+    details: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        return self.check if self.segment is None else f"{self.check} [{self.segment}]"
+
+
+class SliceResult(Record):
+    kind: Literal["regressed", "weak", "strong"]
+    where: dict[str, Any]
+    rows: int
+    loss: float
+    baseline_loss: float | None
+    p_value: float
+
+
+class ErrorModel(Record):
+    auc: float
+    importances: dict[str, float]
+    directions: dict[str, str] = Field(default_factory=dict)
+    """For each important feature, in words, which of its values mark the objects."""
+    p_value: float | None = None
+
+
+class Result(Record):
+    format_version: int = FORMAT_VERSION
+    gate_version: str = __version__
+    verdict: Verdict
+    problems: list[str] = Field(default_factory=list)
+    """Why the model could not be judged."""
+    task: str | None = None
+    loss: str | None = None
+    columns: dict[str, str] = Field(default_factory=dict)
+    """What was read as the `target`, the `prediction` and the `baseline`."""
+    rows: int = 0
+    dropped_rows: int = 0
+    mean_loss: float | None = None
+    baseline_mean_loss: float | None = None
+    fingerprint: str | None = None
+    """Of the ids and targets. The part before the dash names the hash, and only equal hashes can be compared."""
+    models: dict[str, str] = Field(default_factory=dict)
+    """The registered `candidate` and `baseline` as models:/NAME/VERSION, and the `baseline_alias` asked for."""
+    policy_source: str | None = None
+    policy: dict[str, Any] = Field(default_factory=dict)
+    checks: list[CheckResult] = Field(default_factory=list)
+    slices: list[SliceResult] = Field(default_factory=list)
+    error_model: ErrorModel | None = None
+    regression_model: ErrorModel | None = None
+    """The error model of the most regressed objects."""
+    next_steps: list[str] = Field(default_factory=list)
+    notes: list[str] = Field(default_factory=list)
+    samples: dict[str, str] = Field(default_factory=dict)
+    """The file of each debug sample: `worst`, `best`, `regressed`, and `segment NAME`."""
+    files: list[str] = Field(default_factory=list)
+    """All that this run wrote, relative to the output folder."""
+
+    out: Path | None = Field(default=None, exclude=True)
+    run_id: str | None = Field(default=None, exclude=True)
+    publish_error: str | None = Field(default=None, exclude=True)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def exit_code(self) -> int:
+        return {"fail": 1, "error": 2, "pass": 3 if self.publish_error else 0}[self.verdict]
+
+    @property
+    def by_urgency(self) -> list[CheckResult]:
+        return sorted(self.checks, key=lambda check: URGENCY.index(check.status))
+
+    def raise_on_breach(self) -> None:
+        """Raises BreachError if a blocking rule was breached, and GateError if one could not be judged."""
+        __tracebackhide__ = True
+        if not self.passed:
+            from gate.report.terminal import reasons
+
+            raise (BreachError if self.verdict == "fail" else GateError)(reasons(self))
+
+    def __bool__(self) -> bool:
+        """So that `assert gate.check(...)` fails closed."""
+        return self.passed
+
+    def __str__(self) -> str:
+        from gate.report.terminal import summary
+
+        return summary(self)
+
+    def __repr__(self) -> str:
+        from gate.report.wording import headline
+
+        return f"<gate.Result {headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        from gate.report.notebook import display
+
+        return display(self)
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Result":
+        """Opens the result that an earlier run saved."""
+        path = Path(folder, "result.json")
+        try:
+            result = cls.model_validate_json(path.read_bytes())
+        except (OSError, ValidationError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not a result of this gate"
+            raise GateError(f"Cannot read {path}: {cause}. Run `gate check` first.") from None
+        if result.format_version > FORMAT_VERSION:
+            raise GateError(f"{path} was written by residual-gate {result.gate_version}. Upgrade to open it.")
+        return result.model_copy(update={"out": Path(folder)})
+
+
+def rounded(value: Any) -> Any:
+    """To ten digits, which hides the order of summation. What is not finite becomes None."""
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [rounded(item) for item in value]
+    if isinstance(value, float):
+        return float(f"{value:.10g}") + 0.0 if abs(value) < 1e308 else None
+    return value

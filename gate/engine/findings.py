@@ -1,0 +1,76 @@
+"""Gathers what was measured and judged into the result."""
+
+import polars as pl
+
+from gate.core.result import Result, SliceResult, rounded
+from gate.core.wording import counted, listing
+from gate.engine.judge import judge, nothing_judged, verdict
+from gate.engine.measuring import Measured
+from gate.engine.plan import Plan
+from gate.tasks.base import Task
+
+
+def findings(plan: Plan, measured: Measured) -> Result:
+    checks, waiver_notes = judge(measured.cases, plan)
+    context, task = measured.scan.context, plan.layout.task
+    nothing = nothing_judged(checks)
+    return Result(
+        verdict=verdict(checks),
+        problems=["Every rule that could block was skipped, so nothing was judged. Add one that suits these rows."]
+        * nothing,
+        task=task.name,
+        loss=task.loss,
+        columns=_columns(task),
+        rows=context.rows,
+        dropped_rows=measured.dropped_rows,
+        mean_loss=rounded(context.loss),
+        baseline_mean_loss=rounded(context.baseline_loss),
+        fingerprint=f"{pl.Series(['gate']).hash()[0] % 2**16:04x}-{measured.summary.fingerprint:016x}",
+        policy_source=plan.source,
+        policy=plan.policy.model_dump(
+            mode="json", by_alias=True, exclude_defaults=True, exclude={"columns": {"exclude"}}
+        ),
+        checks=checks,
+        slices=[
+            SliceResult(
+                kind=piece.kind,
+                where=dict(piece.where),
+                rows=piece.rows,
+                **rounded({"loss": piece.loss, "baseline_loss": piece.baseline_loss, "p_value": piece.p_value}),
+            )
+            for piece in measured.slices
+        ],
+        notes=[*_notes(plan, measured), *task.notes, *waiver_notes],
+    )
+
+
+def _columns(task: Task) -> dict[str, str]:
+    """Tasks that work out their own per-object numbers have no such columns to name."""
+    if task.target is None and task.kind != "custom":
+        return {}
+    names = [task.target, *(listing(columns, 2) for columns in task.models)]
+    return {role: name for role, name in zip(("target", "prediction", "baseline"), names, strict=False) if name}
+
+
+def _notes(plan: Plan, measured: Measured) -> list[str]:
+    context, layout, notes = measured.scan.context, plan.layout, []
+    if layout.models == 1:
+        notes.append("There is no baseline, so regressions cannot be seen. --baseline or --baseline-model names one.")
+    elif context.rise_rms == 0:
+        notes.append("The candidate's errors are identical to the baseline's: the model was compared with itself.")
+    if context.loss == 0:
+        notes.append("The candidate makes no error at all. Check that it has not seen the target.")
+    lenient = {b.check.name for scope in plan.scopes for b in scope.rules if b.check.limits_only_gains(b.rule)}
+    if lenient:
+        notes.append(
+            f"A rule on {listing(sorted(lenient))} limits only a change for the better. Is its direction right?"
+        )
+    if measured.dropped_rows:
+        causes = ["no target"] * layout.drop_missing_target + ["a weight of zero"] * bool(layout.weight)
+        notes.append(f"Left out {counted(measured.dropped_rows, 'row')} with {' or '.join(causes)}.")
+    if sampled := sorted({case.bound.check.name for case in measured.cases if case.sampled and case.bound.check.reads}):
+        rows = measured.scan.object_rate(measured.scan.scopes[0]) * context.rows
+        notes.append(
+            f"A sample of about {rows:,.0f} rows was used for {listing(sampled)}. Means and counts use all rows."
+        )
+    return notes

@@ -1,0 +1,138 @@
+"""The one way to judge a rule, and the verdict of them all."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from gate.core.result import CheckResult, Status, Verdict, rounded
+from gate.engine.measuring import NO_BASELINE, Case
+from gate.engine.messages import rows_to_settle, sentence
+from gate.engine.plan import Plan
+from gate.engine.weigh import Weighed, interval, weigh
+from gate.policy.model import Waiver
+from gate.policy.rule import ShareRule
+
+
+def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[str]]:
+    """A result for each rule and segment, and notes on the waivers."""
+    weighed = [weigh(case) for case in cases]
+    if plan.policy.correction == "holm":
+        weighed = _corrected(weighed, plan)
+    # A partner that could not be computed excuses nothing.
+    breached = {
+        (w.case.scope, w.case.segment, w.case.bound.check.name) for w in weighed if w.breached or w.case.obstacle
+    }
+    judged = []
+    for one in weighed:
+        case, partner = one.case, one.case.bound.rule.together_with
+        scope = 0 if plan.scopes[case.scope].outside else case.scope
+        judged.append(
+            (case, _result(one, plan, alone=partner is not None and (scope, case.segment, partner) not in breached))
+        )
+    notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
+    return [result for case, result in judged if not plan.scopes[case.scope].outside], notes
+
+
+def verdict(checks: Sequence[CheckResult]) -> Verdict:
+    statuses = {check.status for check in checks}
+    return "fail" if "fail" in statuses else "error" if "error" in statuses or nothing_judged(checks) else "pass"
+
+
+def nothing_judged(checks: Sequence[CheckResult]) -> bool:
+    """Whether every rule was skipped, or every one that could block. --allow-no-baseline excuses those that compare."""
+    blocking = [check for check in checks if check.severity == "fail" and check.message != _skipped(NO_BASELINE)]
+    return all(check.status == "skipped" for check in blocking or checks)
+
+
+def _skipped(obstacle: str) -> str:
+    return f"Not judged: {obstacle}."
+
+
+def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:
+    """Holm's correction. A family is one rule across the values of a `by`, or one check across `where` segments."""
+    families: dict[object, list[int]] = defaultdict(list)
+    for index, one in enumerate(weighed):
+        scope, bound = plan.scopes[one.case.scope], one.case.bound
+        if scope.declared and one.test and bound.rule.min_p_value is not None:
+            families[(one.case.scope, id(bound)) if scope.by else (bound.check.name, bound.rule.severity)].append(index)
+    for family in families.values():
+        highest = 0.0
+        for rank, index in enumerate(sorted(family, key=lambda i: weighed[i].p_value) if len(family) > 1 else ()):
+            highest = min(max(highest, weighed[index].p_value * (len(family) - rank)), 1.0)
+            weighed[index] = replace(weighed[index], adjusted=highest)
+    return weighed
+
+
+def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
+    case, rule, check = weighed.case, weighed.case.bound.rule, weighed.case.bound.check
+    common: dict[str, Any] = {
+        "check": check.name,
+        "segment": case.segment,
+        "limit": case.bound.thresholds,
+        "options": case.bound.options,
+        "severity": rule.severity,
+        "higher_is_better": check.higher_is_better,
+        "rows": case.rows,
+        "sampled": case.sampled,
+        "line": case.bound.line,
+    }
+    found = case.measurement
+    if found is None:
+        if case.excused or rule.severity == "warn":
+            return CheckResult(**common, status="skipped", message=_skipped(case.obstacle))
+        return CheckResult(**common, status="error", message=f"{check.title} cannot be computed: {case.obstacle}.")
+    status, message = _status(weighed, plan, alone=alone)
+    around = interval(found, found.value, [1])
+    if around and isinstance(rule, ShareRule):
+        around = max(around[0], 0.0), min(around[1], 1.0)
+    numbers = {
+        "value": float(found.value),
+        "baseline_value": found.baseline,
+        "interval": around,
+        "change_interval": None if found.baseline is None else interval(found, found.value - found.baseline, [1, -1]),
+        "statistic": weighed.test and weighed.test.statistic,
+        "p_value": weighed.test and weighed.test.p_value,
+        "adjusted_p_value": weighed.adjusted,
+        "allowed": [
+            pick((float(gap.bound) for gap in weighed.gaps if gap.side == side), default=None)
+            for pick, side in ((max, -1), (min, 1))
+        ],
+        "details": found.details,
+    }
+    method = weighed.test.method if weighed.test else None
+    return CheckResult(**common, **rounded(numbers), method=method, status=status, message=message)
+
+
+def _status(weighed: Weighed, plan: Plan, *, alone: bool) -> tuple[Status, str]:
+    rule, message = weighed.case.bound.rule, sentence(weighed)
+    if not weighed.past or not (weighed.gaps or weighed.breached):
+        return "pass", message
+    if alone:
+        return "pass", f"{message} This counts only together with {rule.together_with}."
+    if weighed.breached:
+        return rule.severity, message
+    blocks = plan.policy.inconclusive == "fail" and rule.severity == "fail"
+    ending = " The policy blocks what is inconclusive." if blocks else ""
+    return "fail" if blocks else "inconclusive", f"{message} {rows_to_settle(weighed)}{ending}"
+
+
+def _waive(waiver: Waiver, outside: int | None, judged: list[tuple[Case, CheckResult]], plan: Plan) -> str:
+    """Turns the breaches that the waiver covers into warnings, and says what it did."""
+    name = f"The waiver of {waiver.rule}" + (f" [{waiver.segment}]" if waiver.segment else "")
+    terms = f"{waiver.reason} (until {waiver.expires})"
+    if datetime.now(UTC).date() > waiver.expires:
+        return f"{name} expired on {waiver.expires} and no longer applies: {waiver.reason}"
+    spreads = {
+        id(case.bound) for case, result in judged if case.scope == outside and result.status in ("fail", "error")
+    }
+    used = False
+    for index, (case, result) in enumerate(judged):
+        covered = (result.check, result.segment) == (waiver.rule, waiver.segment) and id(case.bound) not in spreads
+        if covered and result.status == "fail" and not plan.scopes[case.scope].outside:
+            update = {"status": "warn", "waiver": terms, "message": f"{result.message} Waived: {terms}."}
+            judged[index], used = (case, result.model_copy(update=update)), True
+    if spreads:
+        return f"{name} does not apply, since the rule is breached outside its rows too: {terms}"
+    return f"{name} {'let a breach through' if used else 'covers no breach of this run'}: {terms}"

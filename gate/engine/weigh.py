@@ -1,0 +1,113 @@
+"""Sets one measurement against one rule: how far it is past each limit, and how sure that is."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gate.checks.base import Measurement
+from gate.engine.measuring import Case
+from gate.policy.values import allowance
+from gate.stats.significance import Test, freedom, standard_error, t_test
+
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Gap:
+    limit: str
+    side: int
+    """1 for an upper limit, -1 for a lower one."""
+    bound: float
+    """The value at which the limit is reached."""
+    slope: float
+    """How the bound moves with the baseline's value."""
+    past: bool
+    floored: bool = False
+
+
+@dataclass(frozen=True)
+class Weighed:
+    case: Case
+    gaps: tuple[Gap, ...] = ()
+    test: Test | None = None
+    adjusted: float | None = None
+
+    @property
+    def past(self) -> bool:
+        """Whether the value is past a limit or, for a rule without limits, on the side that the test is about."""
+        return any(gap.past for gap in self.gaps) if self.gaps else self.test is not None and self.test.adverse
+
+    @property
+    def p_value(self) -> float:
+        assert self.test is not None
+        return self.test.p_value if self.adjusted is None else self.adjusted
+
+    @property
+    def breached(self) -> bool:
+        level = self.case.bound.rule.min_p_value
+        return self.past and (level is None or self.p_value < level)
+
+
+def weigh(case: Case) -> Weighed:
+    found, rule = case.measurement, case.bound.rule
+    if found is None:
+        return Weighed(case)
+    if not np.isfinite([found.value, found.baseline or 0.0]).all():
+        return Weighed(replace(case, measurement=None, obstacle="its value is not a finite number"))
+    gaps = tuple(_gaps(case, found))
+    test = _within(found, gaps) if gaps and rule.min_p_value is not None else found.test or _paired(case, found)
+    if test is not None and math.isnan(test.p_value):
+        test = None
+    test = test and replace(test, p_value=min(test.p_value * found.rivals, 1.0))
+    if test is None and rule.min_p_value is not None:
+        return Weighed(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
+    return Weighed(case, gaps, test)
+
+
+def _gaps(case: Case, found: Measurement) -> Iterator[Gap]:
+    rule = case.bound.rule
+    for limit, amount in rule.limits.items():
+        side = 1 if limit in ("max", "max_increase") else -1
+        bound, slope, floored = amount, 0.0, False
+        if limit in ("max_increase", "max_decrease"):
+            relative, absolute = allowance(amount)
+            if found.baseline is None:  # the value is itself a change
+                bound = side * (relative + absolute)
+            else:
+                room, slope = absolute + relative * abs(found.baseline), 1 + side * relative * np.sign(found.baseline)
+                if floored := rule.floor is not None and room < rule.floor:
+                    room, slope = rule.floor or 0.0, 1.0
+                bound = found.baseline + side * room
+        yield Gap(limit, side, bound, slope, side * (found.value - bound) > _ROUNDING * abs(bound), floored)
+
+
+def _within(found: Measurement, gaps: tuple[Gap, ...]) -> Test | None:
+    """The test of "it is really within the limit", for the limit that is most surely passed."""
+    if found.within_limit or found.covariance is None:
+        return found.within_limit or found.test
+    tests = []
+    for gap in [gap for gap in gaps if gap.past] or gaps:
+        excess = gap.side * (found.value - gap.bound) - (found.noise if gap.limit == "max" else 0.0)
+        error = standard_error(found.covariance, [1, -gap.slope] if gap.slope else [1])
+        method = f"one-sided {'paired ' if gap.slope else ''}t-test against the limit"
+        tests.append(t_test(method, excess if gap.past else min(excess, 0.0), error, found.units, sides=1))
+    return min(tests, key=lambda test: test.p_value)
+
+
+def _paired(case: Case, found: Measurement) -> Test | None:
+    if found.baseline is None or found.covariance is None:
+        return None
+    change = found.value - found.baseline
+    test = t_test("paired t-test", change, standard_error(found.covariance, [1, -1]), found.units)
+    return replace(test, adverse=change != 0 and (change < 0) == case.bound.check.higher_is_better)
+
+
+def interval(found: Measurement, centre: float, contrast: list[float]) -> tuple[float, float] | None:
+    from scipy.special import stdtrit
+
+    if found.covariance is None:
+        return None
+    reach = float(stdtrit(freedom(found.units), 0.975)) * standard_error(found.covariance, contrast)
+    return (centre - reach, centre + reach) if math.isfinite(reach) else None

@@ -1,0 +1,1 @@
+"""Which column is what: brings tables, arrays, models and baseline files together."""

@@ -1,0 +1,116 @@
+"""Sends a saved output folder to an MLflow run. Runs in the worker."""
+
+import json
+import math
+import posixpath
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gate.core.problems import GateError
+from gate.core.result import Result
+from gate.integrations.history.digest import digest
+from gate.integrations.mlflow import entries, registry
+from gate.integrations.mlflow.store import Watched, client, experiment_id, shown_uri
+
+_ROOT = "gate"
+_TABLES = "mlflow.loggedArtifacts"  # the UI shows a file as a table only if this tag lists it
+_TAG_CHARACTERS = 5000
+_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Receipt:
+    run_id: str
+    lines: list[str]
+    """What was done, for the terminal."""
+    problem: str | None = None
+    """Why the registry was not updated, although the run was."""
+
+
+def upload(folder: Path, run_id: str | None, experiment: str | None, promote: str | None) -> Receipt:
+    result = Result.load(folder)
+    for name in result.files:
+        if not (folder / name).is_file() or not (folder / name).resolve().is_relative_to(folder.resolve()):
+            raise GateError(f"{folder} does not hold {name}, which its result.json lists. Run `gate check` again.")
+    judged = (folder / "result.json").stat().st_mtime
+    if run_id:
+        run = client().get_run(run_id)
+        if run.info.lifecycle_stage != "active":
+            raise GateError(f"The MLflow run {run_id} is deleted. Restore it, or name another with --run-id.")
+        _fill(run, result, folder, judged)
+    else:
+        name = result.models.get("candidate", "").removeprefix("models:/")
+        run = client().create_run(
+            experiment_id(experiment, create=True), int(judged * 1000), run_name=f"gate {result.verdict} {name}".strip()
+        )
+        status = "FAILED"
+        try:
+            _fill(run, result, folder, judged)
+            status = "FINISHED"
+        finally:
+            client().set_terminated(run.info.run_id, status)
+    return Receipt(run.info.run_id, *registry.record(result, run.info.run_id, promote, [_whereabouts(run)]))
+
+
+def _whereabouts(run: Any) -> str:
+    uri = shown_uri().rstrip("/")
+    if uri.startswith("http"):
+        return f"MLflow: {uri}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts"
+    return f"MLflow: run {run.info.run_id}. See it with `mlflow ui --backend-store-uri {uri}`"
+
+
+def _fill(run: Any, result: Result, folder: Path, judged: float) -> None:
+    """The old verdict goes first and the new one comes last, so that a run with a verdict holds all its evidence."""
+    from mlflow.entities import Metric, RunTag
+
+    run_id, before = run.info.run_id, run.data.tags
+    if entries.VERDICT in before:
+        client().delete_tag(run_id, entries.VERDICT)
+    samples = {path: entries.rows_of((folder / path).read_bytes()) for path in result.samples.values()}
+    tables = {entries.table_path(path): entries.table(rows) for path, rows in samples.items() if len(rows) > 1}
+    _replace_files(run, {name: folder / name for name in result.files}, tables)
+
+    # A metric cannot be deleted, so one that only an earlier gate logged is blanked.
+    values = {key: math.nan for key in run.data.metrics if key.startswith("gate.")} | entries.metrics(result)
+    metrics = [Metric(key, value, time.time_ns() // 10**6, 0) for key, value in values.items()]
+    for start in range(0, len(metrics), _BATCH):
+        client().log_batch(run_id, metrics[start : start + _BATCH], synchronous=True)
+
+    tags = entries.tags(result) | digest(result, samples.get(result.samples.get("worst", ""), []), judged).as_tags()
+    for key in before.keys() - tags.keys() - {entries.VERDICT}:
+        if key.startswith("gate."):
+            client().delete_tag(run_id, key)
+    tags |= {_TABLES: _listed(before.get(_TABLES, "[]"), list(tables)), entries.VERDICT: result.verdict}
+    client().log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()], synchronous=True)
+
+
+def _replace_files(run: Any, files: Mapping[str, Path], tables: Mapping[str, bytes]) -> None:
+    from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+    artifacts = Watched(get_artifact_repository(run.info.artifact_uri))  # the client cannot delete artifacts
+    with tempfile.TemporaryDirectory() as scratch:
+        if any(file.path == f"{_ROOT}/result.json" for file in artifacts.list_artifacts(_ROOT)):
+            earlier = Result.load(Path(artifacts.download_artifacts(f"{_ROOT}/result.json", scratch)).parent)
+            own = {*earlier.files, *map(entries.table_path, earlier.samples.values())}
+            stale = {f"{_ROOT}/{name}" for name in own - {*files, *tables}}
+            for directory in {posixpath.dirname(path) for path in stale if ".." not in path}:
+                for path in stale & {file.path for file in artifacts.list_artifacts(directory)}:
+                    artifacts.delete_artifacts(path)
+        Path(scratch, "tables").mkdir()
+        for name, content in tables.items():
+            Path(scratch, name).write_bytes(content)
+        for name, file in {**{name: Path(scratch, name) for name in tables}, **files}.items():
+            artifacts.log_artifact(str(file), posixpath.dirname(f"{_ROOT}/{name}"))
+
+
+def _listed(before: str, tables: list[str]) -> str:
+    """The user's own tables stay. MLflow would cut a long tag in mid-JSON, so the last of ours make way."""
+    theirs = [entry for entry in json.loads(before) if not entry["path"].startswith(f"{_ROOT}/tables/")]
+    ours = [{"path": f"{_ROOT}/{path}", "type": "table"} for path in tables]
+    while ours and len(json.dumps(theirs + ours)) > _TAG_CHARACTERS:
+        ours.pop()
+    return json.dumps(theirs + ours)

@@ -1,1 +1,0 @@
-"""Passes over a table. Each batch becomes a summary, and summaries merge."""

@@ -1,0 +1,1 @@
+"""Statistics as plain functions on arrays, each with its formula."""

@@ -1,0 +1,1 @@
+"""The attention of text-to-speech models."""

@@ -1,0 +1,74 @@
+"""What each column of the table is for, and reading a batch accordingly."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from gate.core.objects import Array, Objects
+from gate.data.sample import KEY, bits, mixed_bits
+from gate.data.values import TEXT, hashes, numbers
+from gate.tasks.base import Fault, Task, is_missing, number_faults
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    task: Task
+    id: str | None = None
+    group: str | None = None
+    weight: str | None = None
+    features: Sequence[str] = ()
+    drop_missing_target: bool = False
+    named: Mapping[str, str] = field(default_factory=dict)
+    """The columns that rules name, as the rule spells them and as the table does."""
+
+    @property
+    def models(self) -> int:
+        return len(self.task.models)
+
+    @property
+    def core(self) -> list[str]:
+        """What every pass reads."""
+        return list(dict.fromkeys([*self.task.columns, *filter(None, (self.group, self.weight))]))
+
+    @property
+    def everything(self) -> list[str]:
+        others = [*filter(None, [self.id]), *self.named.values(), *self.task.display_columns]
+        return list(dict.fromkeys([*self.core, *others, *self.features]))
+
+    def judged(self, batch: pl.DataFrame) -> pl.DataFrame:
+        """Without rows that have no target, if the policy says so, and rows of weight zero, which count for nothing."""
+        if self.drop_missing_target and self.task.target:
+            batch = batch.filter(~is_missing(batch[self.task.target]))
+        return batch.filter(numbers(batch[self.weight]) != 0) if self.weight else batch
+
+    def faults(self, batch: pl.DataFrame) -> Iterator[Fault]:
+        yield from self.task.faults(batch)
+        if self.weight:
+            advice = "Give every row a weight of zero or more."
+            yield from number_faults(batch[self.weight], advice)
+            yield Fault(f"The weight '{self.weight}' is negative", advice, numbers(batch[self.weight]) < 0)
+
+    def objects(self, batch: pl.DataFrame) -> Objects:
+        objects = self.task.objects(batch)
+        if self.weight:
+            objects.shared["weight"] = numbers(batch[self.weight])
+        if self.group:
+            objects.shared["group"] = hashes(batch[self.group], as_text=True)
+        if KEY in batch:
+            objects.shared["key"] = batch[KEY].to_numpy()
+        for asked, name in self.named.items():
+            if name in batch:
+                column = batch[name]
+                objects.shared[f"column {asked}"] = hashes(column) if column.dtype in TEXT else numbers(column)
+        return objects
+
+    def identity(self, batch: pl.DataFrame, objects: Objects) -> Array:
+        """A hash of each object that no model changes: of its target and its id, or else its features."""
+        found = np.zeros(len(batch), np.uint64)
+        if "target" in objects.shared:
+            found = mixed_bits(bits(objects.shared["target"]))
+        for name in [self.id] if self.id else sorted(self.features, key=lambda name: name.strip().casefold()):
+            found = mixed_bits(found) + hashes(batch[name], as_text=name == self.id)
+        return mixed_bits(found)

@@ -1,0 +1,1 @@
+"""Regression: a model predicts the mean or quantiles of a number."""

@@ -1,0 +1,141 @@
+"""Model URIs, tags on versions and promotion, against a real server."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pytest
+from conftest import ROOT
+from mlflow import MlflowClient
+from mlflow_server import mlflow_server  # noqa: F401
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from tables import classification_table, regression_table
+
+import gate
+from gate.inputs.models import predict
+from gate.integrations.mlflow import registry, store
+
+TABLE = classification_table(500)[["new_1", "x", "target"]].assign(
+    target=lambda t: np.where(t["target"], "ok", "fraud")
+)
+FEATURES = TABLE[["new_1"]]
+MODEL = LogisticRegression().fit(FEATURES, TABLE["target"])
+
+
+@pytest.fixture
+def client(mlflow_server, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server)
+    TABLE.to_csv("t.csv", index=False)
+    return MlflowClient(mlflow_server)
+
+
+@pytest.fixture
+def name(client, request):
+    """A registered classifier with three versions and no alias."""
+    name = re.sub(r"\W", "-", request.node.name)
+    source = f"runs:/{client.create_run('0').info.run_id}/model"
+    mlflow.sklearn.save_model(MODEL, "model", pip_requirements=[], serialization_format="cloudpickle")
+    client.log_artifacts(source.split("/")[1], "model", "model")
+    client.create_registered_model(name)
+    for _ in range(3):
+        client.create_model_version(name, source, source.split("/")[1])
+    return name
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Lets a test call the worker's functions itself."""
+    monkeypatch.setattr(store.WATCH, "progress", lambda: None)
+    yield
+    store.client.cache_clear()
+
+
+def test_the_example_promotes_two_models_blocks_the_third_and_history_shows_them(client, command):
+    example = subprocess.run([sys.executable, ROOT / "examples/registry.py"], capture_output=True, encoding="utf-8")
+    assert re.findall(r"champion is version (\d)", example.stdout) == ["1", "2", "2"], example.stderr
+    tags = [client.get_model_version("demand", version).tags for version in "123"]
+    assert [tag["gate.verdict"] for tag in tags] == ["pass", "pass", "fail"]
+    assert [tag.get("gate.baseline_model") for tag in tags] == [None, "models:/demand/1", "models:/demand/2"]
+    assert client.get_run(tags[2]["gate.run_id"]).info.run_name == "broken region"
+    blocked = gate.Result.load("gate-report")
+    assert blocked.mean_loss < blocked.baseline_mean_loss
+
+    shown = command("history", "--experiment", "demand").out
+    assert re.findall(r"(pass|fail) +demand/(\d)", shown) == [("pass", "1"), ("pass", "2"), ("fail", "3")]
+    assert re.search("regressed: .*region = 7.* appeared", shown)
+    assert "<svg" in Path("gate-report/history.html").read_text(encoding="utf-8")
+
+
+def test_a_classifier_is_scored_with_probabilities_and_a_moved_alias_is_not_overwritten(client, name, command):
+    client.set_registered_model_alias(name, "champion", "1")
+    models = ["--model", f"models:/{name}/2", "--baseline-model", f"models:/{name}@champion"]
+    outcome = command("check", "t.csv", *models, "--no-mlflow", "--no-report")
+    assert outcome.code == 0
+    assert outcome.result["mean_loss"] == pytest.approx(
+        metrics.log_loss(TABLE["target"], MODEL.predict_proba(FEATURES))
+    )
+    assert not client.get_model_version(name, "2").tags
+
+    client.set_registered_model_alias(name, "champion", "3")
+    late = command("publish", "--promote", "champion")
+    assert (late.code, client.get_model_version_by_alias(name, "champion").version) == (3, "3")
+    assert "Gate it again" in late.err
+    client.set_registered_model_alias(name, "champion", "1")
+    assert "is now version 2" in command("publish", "--promote", "champion").out
+    assert client.get_model_version_by_alias(name, "champion").version == "2"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "flags", "words"),
+    [
+        ("@champion", [], "pass --allow-no-baseline"),
+        ("", ["--allow-no-baseline"], "names no version"),
+        ("x@champion", ["--allow-no-baseline"], "Did you mean"),
+        ("@chalenger", ["--allow-no-baseline"], "has these aliases: challenger"),
+    ],
+)
+def test_a_baseline_that_is_not_there_is_exit_2(client, name, command, suffix, flags, words):
+    client.set_registered_model_alias(name, "challenger", "1")
+    outcome = command("check", "t.csv", "--prediction", "new_1", "--baseline-model", f"models:/{name}{suffix}", *flags)
+    assert outcome.code == 2
+    assert words in outcome.err
+
+
+@pytest.mark.usefixtures("in_process")
+def test_which_unset_alias_counts_as_a_first_release(client, name):
+    client.set_registered_model_alias(name, "challenger", "2")
+    uri = f"models:/{name}@champion"
+    assert (registry.pinned(uri), registry.pinned(f"models:/{name}/latest")) == (None, f"models:/{name}/3")
+    registry.refuse_misspelt(uri, f"models:/{name}/2", None)
+    registry.refuse_misspelt(uri, f"models:/{name}/3", "champion")
+    with pytest.raises(gate.GateError, match="challenger"):
+        registry.refuse_misspelt(uri, f"models:/{name}/3", None)
+
+
+def test_the_baseline_comes_from_a_runs_artifact(client):
+    table, run_id = regression_table(), client.create_run("0").info.run_id
+    client.log_text(run_id, table[["id", "baseline"]][::-1].to_csv(index=False), "eval/old.csv")
+    options = {"id": "id", "mlflow": False, "out": None, "allow_no_baseline": True}
+    result = gate.check(table.drop(columns="baseline"), baseline_from=f"runs:/{run_id}/eval/old.csv", **options)
+    assert result.baseline_mean_loss == pytest.approx(metrics.mean_absolute_error(table["target"], table["baseline"]))
+    with pytest.raises(gate.GateError, match=r"Cannot fetch .*odl\.csv"):
+        gate.check(table.drop(columns="baseline"), baseline_from=f"runs:/{run_id}/eval/odl.csv", **options)
+
+
+def test_a_python_model_gets_the_columns_and_types_of_its_signature_and_is_loaded_once():
+    class Doubler(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            print("what a model prints is no answer")
+            return model_input.sum(axis=1) * 2
+
+    signature = mlflow.models.infer_signature(FEATURES)
+    mlflow.pyfunc.save_model("doubler", python_model=Doubler(), signature=signature, pip_requirements=[])
+    uri = os.path.abspath("doubler")
+    assert predict(uri, TABLE) == pytest.approx(2 * TABLE["new_1"].to_numpy())
+    os.rename("doubler", "gone")
+    assert set(predict(uri, TABLE.assign(new_1=3))) == {6.0}
