@@ -59,5 +59,6 @@ def _saving_failure(folder: Folder | None) -> Iterator[None]:
     except BaseException as error:
         if folder:
             with suppress(GateError):
-                save(Result(verdict="error", problems=describe_failure(error)), folder, {})
+                private = getattr(error, "private", [])
+                save(Result(verdict="error", problems=describe_failure(error), private=private), folder, {})
         raise

@@ -1,16 +1,23 @@
 """What the gate raises, and the phrases that its messages share."""
 
 import re
+from collections.abc import Sequence
 
 from gate.core.wording import shorten
 
 
 class GateError(Exception):
-    """The model could not be judged. Each problem says where it is, what was found and what to do."""
+    """The model could not be judged. Each problem says where it is, what was found and what to do.
 
-    def __init__(self, *problems: str) -> None:
+    Problems are printed in CI logs. So values that could be one person's, such as ids, go in `private` instead, which
+    only result.json gets.
+    """
+
+    def __init__(self, *problems: str, private: Sequence[str] = ()) -> None:
+        if private:
+            problems = (*problems[:-1], f"{problems[-1]} The values are under `private` in result.json.")
         super().__init__(*problems)
-        self.problems = problems
+        self.problems, self.private = problems, list(private)
 
     def __str__(self) -> str:
         return "\n".join(self.problems)

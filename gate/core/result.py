@@ -58,6 +58,8 @@ class CheckResult(Record):
 class SliceResult(Record):
     kind: Literal["regressed", "weak", "strong"]
     where: dict[str, Any]
+    description: str = ""
+    """The rule in words, for logs and pull requests: without values that could be one person's."""
     rows: int
     loss: float
     baseline_loss: float | None
@@ -78,6 +80,8 @@ class Result(Record):
     verdict: Verdict
     problems: list[str] = Field(default_factory=list)
     """Why the model could not be judged."""
+    private: list[str] = Field(default_factory=list)
+    """The ids and other values that those problems are about. No log or summary shows them."""
     task: str | None = None
     loss: str | None = None
     columns: dict[str, str] = Field(default_factory=dict)

@@ -7,6 +7,7 @@ from gate.core.wording import counted, listing
 from gate.engine.judge import judge, nothing_judged, verdict
 from gate.engine.measuring import Measured
 from gate.engine.plan import Plan
+from gate.policy.where import describe
 from gate.tasks.base import Task
 
 
@@ -35,6 +36,7 @@ def findings(plan: Plan, measured: Measured) -> Result:
             SliceResult(
                 kind=piece.kind,
                 where=dict(piece.where),
+                description=describe(piece.where),
                 rows=piece.rows,
                 **rounded({"loss": piece.loss, "baseline_loss": piece.baseline_loss, "p_value": piece.p_value}),
             )
