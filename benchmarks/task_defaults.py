@@ -39,7 +39,7 @@ def trial(prepared: Prepared, request: Request, objects: int, seed: int) -> set[
     frame = prepared.table.collect(prepared.table.schema.names()).sample(objects, seed=seed)
     heads = pl.Series(np.random.default_rng(seed).random(objects) < 0.5)
     task = prepared.task
-    new, old = ([*model, *arrays.values()] for model, arrays in zip(task.models, task.arrays, strict=True))
+    new, old = ([*columns, *task.arrays[name].values()] for name, columns in task.models.items())
     partners = dict(zip(new + old, old + new, strict=True))
     frame = frame.with_columns(frame[name].zip_with(heads, frame[other]) for name, other in partners.items())
     plan = make_plan(prepared, request)

@@ -110,12 +110,12 @@ def _share_below(prepared: Prepared, layout: Layout) -> float:
 def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Iterator[str]:
     """The built-in default with its comments. Rules that this table cannot serve are commented out."""
     task, text = prepared.task, default_text(prepared.task.kind)
-    default = default_policy(task.kind)
+    default, compared = default_policy(task.kind), prepared.comparisons[0].baseline
     on: set[int | None] = set()
     off: set[int | None] = set()
     for name, index, rule in rules_of(default.policy.checks):
         check = find(name, task.kind)
-        works = check and name not in task.lacking and (len(task.models) == 2 or noise or not check.compares(rule))
+        works = check and name not in task.lacking and (compared or noise or not check.compares(rule))
         (on if works else off).update({default.line("checks", name), default.line("checks", name, index)})
     for number, line in list(enumerate(text.splitlines(), 1))[(default.line("checks") or 1) - 1 :]:
         if number in noise:

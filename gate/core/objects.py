@@ -33,6 +33,20 @@ class Comparison:
         return [self.candidate, *filter(None, [self.baseline]), *self.reruns]
 
 
+CANDIDATE, BASELINE, RERUN = "candidate", "baseline", "rerun "
+
+
+def model_names(*, baseline: bool, reruns: int = 0, candidates: Sequence[str] = (CANDIDATE,)) -> list[str]:
+    """What a task calls its models: the candidates, then `baseline`, then `rerun 1`, `rerun 2` and so on."""
+    return [*candidates, *[BASELINE] * baseline, *(f"{RERUN}{number + 1}" for number in range(reruns))]
+
+
+def comparisons_of(names: Collection[str]) -> list[Comparison]:
+    """One for each candidate among names that `model_names` gave."""
+    baseline, reruns = BASELINE if BASELINE in names else None, tuple(n for n in names if n.startswith(RERUN))
+    return [Comparison(name, baseline, reruns) for name in names if name not in (BASELINE, *reruns)]
+
+
 @dataclass(frozen=True)
 class Objects:
     """The objects as the models of one comparison see them."""

@@ -8,7 +8,7 @@ from gate.engine.judge import judge, nothing_judged, verdict
 from gate.engine.measuring import Measured
 from gate.engine.plan import Plan
 from gate.policy.where import describe
-from gate.tasks.base import Task
+from gate.tasks.layout import Layout
 
 
 def findings(plan: Plan, measured: Measured) -> Result:
@@ -21,7 +21,7 @@ def findings(plan: Plan, measured: Measured) -> Result:
         * nothing,
         task=task.name,
         loss=task.loss,
-        columns=_columns(task),
+        columns=_columns(plan.layout),
         rows=context.rows,
         dropped_rows=measured.dropped_rows,
         mean_loss=rounded(context.loss),
@@ -46,11 +46,12 @@ def findings(plan: Plan, measured: Measured) -> Result:
     )
 
 
-def _columns(task: Task) -> dict[str, str]:
+def _columns(layout: Layout) -> dict[str, str]:
     """Tasks that work out their own per-object numbers have no such columns to name."""
+    task = layout.task
     if task.target is None and task.kind != "custom":
         return {}
-    names = [task.target, *(listing(columns, 2) for columns in task.models)]
+    names = [task.target, *(listing(task.models[name], 2) for name in layout.comparison.names[: layout.models])]
     return {role: name for role, name in zip(("target", "prediction", "baseline"), names, strict=False) if name}
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from gate.checks import CHECKS, find
+from gate.core.objects import Comparison
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.wording import listing
@@ -34,11 +35,12 @@ class Plan:
     source: str
 
 
-def make_plan(prepared: Prepared, request: Request) -> Plan:
+def make_plan(prepared: Prepared, request: Request, comparison: Comparison | None = None) -> Plan:
+    """The comparison defaults to that of the first candidate."""
     loaded, task = prepared.loaded, prepared.task
     policy, built_in = loaded.policy, loaded.policy.checks is None
     checks = default_checks(task.kind) if built_in else policy.checks
-    binder = _Binder(prepared, request.allow_no_baseline)
+    binder = _Binder(prepared, comparison or prepared.comparisons[0], request.allow_no_baseline)
     whole = binder.bind(checks, None if built_in else ("checks",))
     scopes = [Scope(rules=whole)]
     inherited = _for_segments(whole, task.kind) if policy.segments else []
@@ -83,6 +85,7 @@ def _for_segments(whole: list[Bound], kind: str) -> list[Bound]:
 @dataclass
 class _Binder:
     prepared: Prepared
+    comparison: Comparison
     allow_no_baseline: bool
     finder: Finder = field(init=False)
     loaded: Loaded = field(init=False)
@@ -93,7 +96,7 @@ class _Binder:
     def bind(self, checks: Checks | None, location: Location | None) -> list[Bound]:
         """`location` is None for the built-in default, which leaves out what does not apply."""
         task, bound = self.prepared.task, []
-        has_baseline = len(task.models) == 2
+        has_baseline = self.comparison.baseline is not None
         for name, index, rule in rules_of(checks):
             check = find(name, task.kind)
             if rule.when == "no_baseline" and has_baseline:
@@ -120,7 +123,7 @@ class _Binder:
             return f"'{name}' has no test, so min_p_value has no meaning. Give it a limit."
         if rule.limits_change and check.baseline == "unused":
             return f"'{name}' is not measured for the baseline. Limit it with min or max."
-        if check.compares(rule) and len(task.models) == 1 and not self.allow_no_baseline:
+        if check.compares(rule) and self.comparison.baseline is None and not self.allow_no_baseline:
             return (
                 f"'{name}' compares with a baseline, and there is none. Give one, or skip it with --allow-no-baseline."
             )
@@ -160,6 +163,7 @@ class _Binder:
         listed = schema.names() if stated is None else [self.column(name, ("columns", "features")) for name in stated]
         return Layout(
             task=task,
+            comparison=self.comparison,
             id=roles.get("id"),
             group=roles.get("group"),
             weight=roles.get("weight"),

@@ -33,7 +33,7 @@ def path_of(sample: str) -> str:
 def _shown(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     objects = layout.objects(frame)
     first = [frame[layout.id]] if layout.id else [frame[ROW].alias("row")] if ROW in frame else []
-    first += layout.task.shown(frame, objects)
+    first += layout.shown(frame, objects)
     first += [pl.Series(name, objects.candidate[name]) for name in ("residual", "loss")]
     if objects.baseline is not None:
         first += [pl.Series("baseline_loss", objects.baseline["loss"]), pl.Series("loss_change", objects.rise)]

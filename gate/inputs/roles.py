@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gate.core.objects import model_names
 from gate.core.problems import GateError
 from gate.core.wording import listing
 from gate.data.names import Finder
@@ -21,7 +22,7 @@ USUAL = {
 @dataclass(frozen=True)
 class Roles:
     target: str
-    models: list[Model]
+    models: dict[str, Model]
 
 
 def named(role: str, loaded: Loaded, finder: Finder, *, required: bool = True) -> str | None:
@@ -41,14 +42,14 @@ def named(role: str, loaded: Loaded, finder: Finder, *, required: bool = True) -
     return name
 
 
-def find_models(loaded: Loaded, finder: Finder) -> list[Model]:
+def find_models(loaded: Loaded, finder: Finder) -> dict[str, Model]:
     names = {role: named(role, loaded, finder, required=role == "prediction") for role in ("prediction", "baseline")}
     models: list[Model] = []
     for (role, name), rival in zip(names.items(), reversed(names.values()), strict=True):
         if name is not None:
             place = loaded.at("columns", role) if loaded.stated("columns", role) else ""
             models.append(finder.matching(name, place, rival) if finder.is_pattern(name) else finder.find(name, place))
-    return models
+    return dict(zip(model_names(baseline=True), models, strict=False))
 
 
 def find_roles(loaded: Loaded, finder: Finder) -> Roles:
@@ -57,7 +58,7 @@ def find_roles(loaded: Loaded, finder: Finder) -> Roles:
         finder.find(name, loaded.at("columns", "target") if loaded.stated("columns", "target") else "") if name else ""
     )
     models = find_models(loaded, finder)
-    if target in models:
+    if target in models.values():
         finder.problems.append(f"'{target}' is named as the target and as a prediction, so there is no error to judge.")
     return Roles(target, models)
 

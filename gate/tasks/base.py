@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
 from gate.core import limits
-from gate.core.objects import Array, Objects
+from gate.core.objects import Array, Comparison, Errors, comparisons_of
 from gate.core.problems import GateError
 from gate.data.names import Finder
 from gate.data.table import Table
@@ -37,8 +38,8 @@ class Task(ABC):
     """One of checks.base.KINDS: picks the default policy and the checks that apply."""
     loss: str
     target: str | None = None
-    models: Sequence[Sequence[str]]
-    """The columns of the candidate and, if there is one, of the baseline."""
+    models: Mapping[str, Sequence[str]]
+    """Each model's columns, by a name from `model_names`: any number of candidates, a baseline and its reruns."""
     levels: Sequence[float] = ()
     classes: Sequence[str] = ()
     positive: int | None = None
@@ -48,8 +49,8 @@ class Task(ABC):
 
     @property
     def columns(self) -> list[str]:
-        """All that `faults` and `objects` read."""
-        return list(dict.fromkeys([*([self.target] if self.target else []), *(c for m in self.models for c in m)]))
+        """All that `faults` and `errors` read, for every model."""
+        return list(dict.fromkeys([*filter(None, [self.target]), *chain.from_iterable(self.models.values())]))
 
     @property
     def display_columns(self) -> list[str]:
@@ -59,13 +60,18 @@ class Task(ABC):
     @abstractmethod
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]: ...
 
-    @abstractmethod
-    def objects(self, frame: pl.DataFrame) -> Objects:
-        """Called only on rows without faults. `shared` holds `target`, where there is one."""
+    def shared(self, frame: pl.DataFrame) -> dict[str, Array]:
+        """The arrays that no model changes: `target`, where there is one."""
+        return {}
 
-    def shown(self, frame: pl.DataFrame, objects: Objects) -> list[pl.Series]:
-        """The columns that follow the id in a debug sample."""
-        return [frame[name] for name in self.columns]
+    @abstractmethod
+    def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
+        """One model's errors. Called only on rows without faults."""
+
+    def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
+        """The columns that follow the id in a debug sample, from the errors of the candidate and the baseline."""
+        names = [*filter(None, [self.target]), *(name for model in errors for name in self.models[model])]
+        return [frame[name] for name in dict.fromkeys(names)]
 
     def files(self, samples: Mapping[str, pl.DataFrame]) -> dict[str, bytes]:
         """Further outputs by relative path, such as pictures, from the raw rows of `worst`, `best` and `regressed`."""
@@ -84,6 +90,11 @@ class Prepared:
     loaded: Loaded
     finder: Finder
     files: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        """One for each candidate."""
+        return comparisons_of(self.task.models)
 
 
 def is_missing(column: pl.Series) -> Array:

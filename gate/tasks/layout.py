@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from gate.core.objects import Array, Objects
+from gate.core.objects import Array, Comparison, Objects
 from gate.data.sample import KEY, bits, mixed_bits
 from gate.data.values import TEXT, hashes, numbers
 from gate.tasks.base import Fault, Task, is_missing, number_faults
@@ -15,6 +15,8 @@ from gate.tasks.base import Fault, Task, is_missing, number_faults
 @dataclass(frozen=True, kw_only=True)
 class Layout:
     task: Task
+    comparison: Comparison
+    """The one that is being judged."""
     id: str | None = None
     group: str | None = None
     weight: str | None = None
@@ -25,7 +27,8 @@ class Layout:
 
     @property
     def models(self) -> int:
-        return len(self.task.models)
+        """How many are compared: the candidate, and the baseline if there is one."""
+        return 1 + (self.comparison.baseline is not None)
 
     @property
     def core(self) -> list[str]:
@@ -51,7 +54,10 @@ class Layout:
             yield Fault(f"The weight '{self.weight}' is negative", advice, numbers(batch[self.weight]) < 0)
 
     def objects(self, batch: pl.DataFrame) -> Objects:
-        objects = self.task.objects(batch)
+        shared, comparison = self.task.shared(batch), self.comparison
+        errors = {name: self.task.errors(name, batch, shared) for name in comparison.names}
+        baseline = None if comparison.baseline is None else errors[comparison.baseline]
+        objects = Objects(errors[comparison.candidate], baseline, shared, [errors[name] for name in comparison.reruns])
         if self.weight:
             objects.shared["weight"] = numbers(batch[self.weight])
         if self.group:
@@ -63,6 +69,10 @@ class Layout:
                 column = batch[name]
                 objects.shared[f"column {asked}"] = hashes(column) if column.dtype in TEXT else numbers(column)
         return objects
+
+    def shown(self, batch: pl.DataFrame, objects: Objects) -> list[pl.Series]:
+        """What a debug sample shows of the target, the candidate and the baseline."""
+        return self.task.shown(batch, dict(zip(self.comparison.names, objects.models, strict=False)))
 
     def identity(self, batch: pl.DataFrame, objects: Objects) -> Array:
         """A hash of each object that no model changes: of its target and its id, or else its features."""

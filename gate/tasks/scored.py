@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
 
 from gate.core.escape import safe_name
-from gate.core.objects import Array, Errors, Objects
+from gate.core.objects import Array, Errors, model_names
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.wording import listing
@@ -24,6 +24,7 @@ _OWN = "__gate_own "
 _PICTURES = 6
 
 Row = Mapping[str, Any]
+T = TypeVar("T")
 
 
 def own(name: str, model: int = 0) -> str:
@@ -31,8 +32,13 @@ def own(name: str, model: int = 0) -> str:
     return f"{_OWN}{'baseline_' * model}{name}"
 
 
-def own_columns(names: Sequence[str], models: int) -> list[dict[str, str]]:
-    return [{name: own(name, model) for name in names} for model in range(models)]
+def by_name(models: Sequence[T]) -> dict[str, T]:
+    """What is listed for the candidate, then the baseline, then its reruns."""
+    return dict(zip(model_names(baseline=len(models) > 1, reruns=len(models[2:])), models, strict=True))
+
+
+def own_columns(names: Sequence[str], models: int) -> dict[str, dict[str, str]]:
+    return by_name([{name: own(name, model) for name in names} for model in range(models)])
 
 
 def side_by_side(names: Sequence[str], models: int) -> list[str]:
@@ -45,7 +51,7 @@ class Scored(Task):
 
     best: float = 0.0
     higher_is_better: bool = False
-    arrays: Sequence[Mapping[str, str]] = ()
+    arrays: Mapping[str, Mapping[str, str]]
     """For each model, the column of each array that checks may ask for."""
     display: Sequence[str] = ()
     """What a debug sample shows."""
@@ -57,14 +63,15 @@ class Scored(Task):
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys([*super().columns, *(name for model in self.arrays for name in model.values())]))
+        further = [name for arrays in self.arrays.values() for name in arrays.values()]
+        return list(dict.fromkeys([*super().columns, *further]))
 
     @property
     def display_columns(self) -> list[str]:
         return [*self.display, *self.hidden]
 
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
-        for (name,) in self.models:
+        for (name,) in self.models.values():
             yield from number_faults(frame[name], MISSING_PREDICTION)
             yield Fault(
                 f"'{name}' is {'above' if self.higher_is_better else 'below'} the best score of {self.best:g}",
@@ -72,18 +79,15 @@ class Scored(Task):
                 self._loss(frame[name]) < -1e-6 * abs(self.best),
             )
 
-    def objects(self, frame: pl.DataFrame) -> Objects:
-        models: list[Errors] = []
-        for (name,), arrays in zip(self.models, self.arrays, strict=True):
-            loss = np.maximum(self._loss(frame[name]), 0)
-            found = {key: _array(frame[column]) for key, column in arrays.items()}
-            models.append(found | {"loss": loss, "residual": loss})
-        return Objects(models[0], models[1] if len(models) > 1 else None, {})
+    def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
+        loss = np.maximum(self._loss(frame[self.models[model][0]]), 0)
+        found = {key: _array(frame[column]) for key, column in self.arrays[model].items()}
+        return found | {"loss": loss, "residual": loss}
 
     def _loss(self, column: pl.Series) -> Array:
         return self.best - numbers(column) if self.higher_is_better else numbers(column) - self.best
 
-    def shown(self, frame: pl.DataFrame, objects: Objects) -> list[pl.Series]:
+    def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
         return [frame[name].alias(name.removeprefix(_OWN)) for name in self.display]
 
     def files(self, samples: Mapping[str, pl.DataFrame]) -> dict[str, bytes]:

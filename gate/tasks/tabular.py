@@ -33,7 +33,7 @@ def tabular(table: Table, loaded: Loaded, finder: Finder) -> Task:
     values = distinct(table, [roles.target])
     if name is None and values[roles.target] is None and table.schema[roles.target] not in TEXT:
         return regression(roles, loaded)
-    if single := [model for model in roles.models if isinstance(model, str)]:
+    if single := [model for model in roles.models.values() if isinstance(model, str)]:
         values |= distinct(table, single)
     inferred = name or _infer(roles, values, numeric=table.schema[roles.target].is_numeric())
     if name is None and inferred == "regression" and single and _could_be_probabilities(table, single[0]):
@@ -54,7 +54,7 @@ def _could_be_probabilities(table: Table, column: str) -> bool:
 
 
 def _infer(roles: Roles, values: Distinct, *, numeric: bool) -> str:
-    targets, model = values[roles.target] or set(), roles.models[0]
+    targets, model = values[roles.target] or set(), next(iter(roles.models.values()))
     if isinstance(model, dict):
         if numeric and not set(map(loosely, targets)) <= set(map(loosely, model)):
             return "regression"

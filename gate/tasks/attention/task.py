@@ -19,7 +19,7 @@ from gate.policy.task_options import AttentionOptions
 from gate.tasks.attention.alignments import METRICS, extent, measure, plot, read_alignment
 from gate.tasks.base import Prepared
 from gate.tasks.manifest import Manifest, each, open_manifest
-from gate.tasks.scored import Row, Scored, column_for, own, own_columns, prepared, side_by_side
+from gate.tasks.scored import Row, Scored, by_name, column_for, own, own_columns, prepared, side_by_side
 
 _USUAL = {
     "prediction": (*USUAL["prediction"], "attention", "alignment", "matrix", "path", "file"),
@@ -55,7 +55,7 @@ def attention(request: Request, loaded: Loaded) -> Prepared:
         name="attention",
         kind="attention",
         loss="guided-attention",
-        models=[[own("guided_loss", model)] for model in range(models)],
+        models=by_name([[own("guided_loss", model)] for model in range(models)]),
         arrays=own_columns(METRICS[1:], models),
         display=[*side_by_side([*METRICS[1:], "output_steps"], models), *manifest.paths],
         label=manifest.frame.columns[0],

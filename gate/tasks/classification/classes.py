@@ -1,6 +1,7 @@
 """Works out a classifier's classes, its positive label, and whether each model gives labels or probabilities."""
 
 from gate.core import limits
+from gate.core.objects import BASELINE
 from gate.core.problems import GateError
 from gate.core.wording import listing, shorten, suggestion
 from gate.inputs.labels import Distinct, Matcher, in_order, loosely
@@ -20,10 +21,11 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
             f"'{roles.target}' holds fractions or more classes than the limit of {limits.CLASSES:,}. "
             "If the model predicts a number, use --task regression."
         )
-    scored = [_gives_scores(model, name, targets, values, loaded) for model in roles.models]
-    if scored == [False, True] and _are_zeros_and_ones(values.get(str(roles.models[0]))) and name == "binary":
-        scored[0] = loaded.policy.loss != "zero_one"  # or a model that collapsed to 0 would be judged by labels alone
-    label_columns = [str(model) for model, has_scores in zip(roles.models, scored, strict=True) if not has_scores]
+    scored = {key for key, model in roles.models.items() if _gives_scores(model, name, targets, values, loaded)}
+    if name == "binary" and BASELINE in scored and loaded.policy.loss != "zero_one":
+        # A model that collapsed to 0 must not be judged by labels alone.
+        scored |= {key for key, model in roles.models.items() if _are_zeros_and_ones(values.get(str(model)))}
+    label_columns = [str(model) for key, model in roles.models.items() if key not in scored]
     classes = _classes(name, roles, targets, [values[column] or set() for column in label_columns], loaded)
     matcher = Matcher(classes)
     codes: dict[str, int] = {}
@@ -32,21 +34,21 @@ def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) ->
         if unknown := in_order(label for label, index in found.items() if index is None):
             raise GateError(f"'{column}' holds {listing(unknown)}, but the model's classes are {listing(classes)}.")
         codes |= {label: index for label, index in found.items() if index is not None}
-    notes = ["One model gives labels only, so both are judged by their labels."] * (len(set(scored)) > 1)
+    notes = ["One model gives labels only, so all are judged by their labels."] * bool(scored and label_columns)
     if len({label.strip().casefold() for label in targets}) < len(targets):
         notes.append(f"Some labels in '{roles.target}' differ only in case or spaces. They count as different classes.")
     positive = _positive(classes, roles, scored, loaded) if name == "binary" else None
-    signless = positive is None and not all(scored)
+    signless = positive is None and bool(label_columns)
     rules = {name for name, _ in all_rules(loaded.policy)}
     rules |= (
-        {"roc_auc"} if loaded.policy.checks is None and len(scored) == 1 else set()
+        {"roc_auc"} if loaded.policy.checks is None and BASELINE not in roles.models else set()
     )  # the default without a baseline
     return Classification(
         name=name,
-        kind="probabilities" if all(scored) else "labels",
-        loss=chosen_loss(loaded, ["log_loss", "brier", "zero_one"] if all(scored) else ["zero_one"]),
+        kind="labels" if label_columns else "probabilities",
+        loss=chosen_loss(loaded, ["zero_one"] if label_columns else ["log_loss", "brier", "zero_one"]),
         target=roles.target,
-        models=[_columns(model, classes) for model in roles.models],
+        models={key: _columns(model, classes) for key, model in roles.models.items()},
         scored=scored,
         classes=classes,
         codes=codes,
@@ -86,7 +88,7 @@ def _gives_scores(model: Model, task: str, targets: set[str], values: Distinct, 
 
 
 def _classes(task: str, roles: Roles, targets: set[str], predicted: list[set[str]], loaded: Loaded) -> list[str]:
-    if patterns := [model for model in roles.models if isinstance(model, dict)]:
+    if patterns := [model for model in roles.models.values() if isinstance(model, dict)]:
         if len(patterns[0]) > limits.CLASSES:
             raise GateError(f"The pattern matches {len(patterns[0]):,} classes; the limit is {limits.CLASSES:,}.")
         spelt = {loosely(label): label for label in targets}
@@ -116,7 +118,7 @@ def _columns(model: Model, classes: list[str]) -> list[str]:
     return [columns[place] for place in places if place is not None]
 
 
-def _positive(classes: list[str], roles: Roles, scored: list[bool], loaded: Loaded) -> int | None:
+def _positive(classes: list[str], roles: Roles, scored: set[str], loaded: Loaded) -> int | None:
     matcher, stated = Matcher(classes), loaded.policy.positive
     if stated is not None:
         if (index := matcher.index(stated)) is None:
@@ -126,8 +128,8 @@ def _positive(classes: list[str], roles: Roles, scored: list[bool], loaded: Load
         return index
     if set(map(loosely, classes)) in (_ZERO_ONE, {"-1.0", "1.0"}):
         return matcher.index("1")
-    for model, has_scores in zip(roles.models, scored, strict=True):
-        if has_scores and isinstance(model, str):
+    for key, model in roles.models.items():
+        if key in scored and isinstance(model, str):
             raise GateError(
                 f"'{model}' is the probability of which label: {listing(classes)}? "
                 "Say so with --positive, or with `positive:` in the policy."

@@ -1,12 +1,12 @@
 """Binary and multiclass models, from probabilities or from labels alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from gate.core.objects import Array, Errors, Objects
+from gate.core.objects import Array, Errors
 from gate.core.wording import listing
 from gate.data.values import numbers
 from gate.inputs.labels import Matcher, label_texts
@@ -22,8 +22,8 @@ _SUM_SLACK = 0.02  # probabilities saved with two decimals
 @dataclass(frozen=True, kw_only=True)
 class Classification(Task):
     target: str
-    scored: Sequence[bool]
-    """Whether each model gives probabilities: one column for the positive class, or one for each class in order."""
+    scored: Collection[str]
+    """The models that give probabilities: one column for the positive class, or one for each class in order."""
     codes: Mapping[str, int]
     """The class of every label that the table holds."""
     threshold: float
@@ -35,23 +35,20 @@ class Classification(Task):
 
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
         yield Fault(f"'{self.target}' is empty", MISSING_TARGET, is_missing(frame[self.target]))
-        for columns, scored in zip(self.models, self.scored, strict=True):
-            if scored:
+        for model, columns in self.models.items():
+            if model in self.scored:
                 yield from _probability_faults(frame, columns)
             else:
                 yield Fault(f"'{columns[0]}' is empty", MISSING_PREDICTION, is_missing(frame[columns[0]]))
 
-    def objects(self, frame: pl.DataFrame) -> Objects:
-        target = self._coded(frame[self.target])
-        models = []
-        for columns, scored in zip(self.models, self.scored, strict=True):
-            errors = (
-                self._from_scores(target, _matrix(frame, columns))
-                if scored
-                else {"label": self._coded(frame[columns[0]])}
-            )
-            models.append(self._with_loss(target, errors))
-        return Objects(models[0], models[1] if len(models) > 1 else None, {"target": target})
+    def shared(self, frame: pl.DataFrame) -> dict[str, Array]:
+        return {"target": self._coded(frame[self.target])}
+
+    def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
+        target, columns = shared["target"], self.models[model]
+        if model in self.scored:
+            return self._with_loss(target, self._from_scores(target, _matrix(frame, columns)))
+        return self._with_loss(target, {"label": self._coded(frame[columns[0]])})
 
     def _coded(self, column: pl.Series) -> Array:
         values = column.unique()
@@ -87,14 +84,15 @@ class Classification(Task):
         loss = 1.0 - right if self.loss == "zero_one" else errors[self.loss]
         return errors | {"accuracy": right, "loss": loss, "residual": np.copysign(loss, errors["error"]) + 0.0}
 
-    def shown(self, frame: pl.DataFrame, objects: Objects) -> list[pl.Series]:
+    def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
         """A model with a column for each class is shown as its top class, and that class's probability."""
         shown = [frame[self.target]]
-        for role, columns, errors in zip(("prediction", "baseline"), self.models, objects.models, strict=False):
+        for role, model in zip(("prediction", "baseline"), errors, strict=False):
+            columns = self.models[model]
             if len(columns) == 1:
                 shown.append(frame[columns[0]])
             else:
-                shown.append(pl.Series(role, self.classes, pl.String).gather(errors["label"]))
+                shown.append(pl.Series(role, self.classes, pl.String).gather(errors[model]["label"]))
                 shown.append(pl.Series(f"{role}_probability", _matrix(frame, columns).max(axis=1, initial=0)))
         return shown
 

@@ -25,8 +25,8 @@ def custom(table: Table, loaded: Loaded, finder: Finder) -> Task:
     refuse_loss(loaded, "custom")
     policy, models = loaded.policy, find_models(loaded, finder)
     finder.done()
-    columns = [model for model in models if isinstance(model, str)]
-    if columns != models:
+    columns = [model for model in models.values() if isinstance(model, str)]
+    if len(columns) < len(models):
         raise GateError("A custom task takes one column for each model, not a pattern.")
     notes = [] if policy.direction else [_assumed_direction(columns)]
     higher, best = policy.direction == "higher_is_better", policy.best_score
@@ -39,10 +39,10 @@ def custom(table: Table, loaded: Loaded, finder: Finder) -> Task:
         name="custom",
         kind="custom",
         loss="per-object",
-        models=[[name] for name in columns],
+        models={model: [name] for model, name in zip(models, columns, strict=True)},
         best=best,
         higher_is_better=higher,
-        arrays=[{"score": name} for name in columns],
+        arrays={model: {"score": name} for model, name in zip(models, columns, strict=True)},
         display=columns,
         notes=notes,
         lacking={} if higher else {"score": "`direction: higher_is_better`. Where lower is better, use 'loss'"},

@@ -24,7 +24,7 @@ from gate.tasks.ranking.files import USUAL, from_runs, with_baseline_file, with_
 from gate.tasks.ranking.metrics import Metric, Scorer, queries_counted
 from gate.tasks.ranking.tables import Reducer
 from gate.tasks.ranking.trec import is_trec
-from gate.tasks.scored import Scored, column_for, own, prepared, refuse_all_but_files, side_by_side
+from gate.tasks.scored import Scored, by_name, column_for, own, prepared, refuse_all_but_files, side_by_side
 
 _METRICS = ("ndcg", "map", "mrr", "precision", "recall", "seen")
 
@@ -167,10 +167,12 @@ def _prepared(table: Table, models: int, asked: dict[Metric, Metric], loaded: Lo
         name="ranking",
         kind="ranking",
         loss=f"1 - {main.upper()}",
-        models=[[own(main, model)] for model in range(models)],
+        models=by_name([[own(main, model)] for model in range(models)]),
         best=1.0,
         higher_is_better=True,
-        arrays=[{str(name): own(str(metric), model) for name, metric in asked.items()} for model in range(models)],
+        arrays=by_name(
+            [{str(name): own(str(metric), model) for name, metric in asked.items()} for model in range(models)]
+        ),
         display=side_by_side(["ranking", main], models),
         notes=[*notes, *_gaps(table, models)],
         lacking={} if Metric("seen") in asked else {"seen": "a table with what each user has seen, as columns.seen"},

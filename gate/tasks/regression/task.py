@@ -1,12 +1,12 @@
 """Regression: a model predicts the mean, the median, or one or several quantiles of a number."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from gate.core.objects import Array, Errors, Objects
+from gate.core.objects import Array, Errors
 from gate.core.problems import GateError
 from gate.core.wording import listing
 from gate.data.values import numbers
@@ -30,12 +30,11 @@ class Regression(Task):
                 np.abs(numbers(frame[self.target])) < 1e-30,
             )
 
-    def objects(self, frame: pl.DataFrame) -> Objects:
-        target = numbers(frame[self.target])
-        models = [self._errors(target, [numbers(frame[name]) for name in model]) for model in self.models]
-        return Objects(models[0], models[1] if len(models) > 1 else None, {"target": target})
+    def shared(self, frame: pl.DataFrame) -> dict[str, Array]:
+        return {"target": numbers(frame[self.target])}
 
-    def _errors(self, target: Array, columns: list[Array]) -> Errors:
+    def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
+        target, columns = shared["target"], [numbers(frame[name]) for name in self.models[model]]
         prediction = columns[int(np.abs(np.array(self.levels or [0.5]) - 0.5).argmin())]
         error = target - prediction
         errors = {"prediction": prediction, "error": error / target if self.loss == "percentage" else error}
@@ -57,8 +56,8 @@ def _quantile_errors(target: Array, quantiles: Array, levels: Array) -> Errors:
 def regression(roles: Roles, loaded: Loaded) -> Task:
     stated = loaded.policy.predicts
     levels = sorted(set(stated.quantile)) if stated else []
-    if not levels and isinstance(roles.models[0], dict):
-        levels = sorted(_by_level(roles.models[0]))
+    if not levels and isinstance(first := next(iter(roles.models.values())), dict):
+        levels = sorted(_by_level(first))
     central = levels in ([], [0.5])
     return Regression(
         name="regression",
@@ -67,7 +66,7 @@ def regression(roles: Roles, loaded: Loaded) -> Task:
             loaded, ["absolute", "squared", "percentage", "pinball"][: 3 + len(levels)] if central else ["pinball"]
         ),
         target=roles.target,
-        models=[_columns(model, levels) for model in roles.models],
+        models={name: _columns(model, levels) for name, model in roles.models.items()},
         levels=levels,
     )
 

@@ -16,7 +16,7 @@ from gate.policy.task_options import SegmentationOptions
 from gate.stats.overlap import image_means, overlap_parts
 from gate.tasks.base import Prepared
 from gate.tasks.manifest import Manifest, each, open_manifest
-from gate.tasks.scored import Scored, own, own_columns, prepared, side_by_side
+from gate.tasks.scored import Scored, by_name, own, own_columns, prepared, side_by_side
 from gate.tasks.segmentation.masks import COLOUR, Census, Reading, decide
 from gate.tasks.segmentation.metrics import Overlap, compare, read_masks, read_photo
 from gate.tasks.segmentation.overlays import overlay
@@ -65,7 +65,7 @@ def segmentation(request: Request, loaded: Loaded) -> Prepared:
         name="segmentation",
         kind="segmentation",
         loss="1 - IoU",
-        models=[[own("iou", model)] for model in range(models)],
+        models=by_name([[own("iou", model)] for model in range(models)]),
         best=1.0,
         higher_is_better=True,
         classes=names,
