@@ -3,16 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from gate.core import __version__
 from gate.core.problems import BreachError, GateError
 
 if TYPE_CHECKING:
-    from gate.api import check
-    from gate.core.result import Result
+    from gate.api import Result, check
 
-__version__ = "0.1.0"
-__all__ = ["BreachError", "GateError", "Result", "check"]
+__all__ = ["BreachError", "GateError", "Result", "__version__", "check"]
 
-_LATE = {"check": "gate.api", "Result": "gate.core.result"}
+_LATE = {"check": "gate.api", "Result": "gate.api"}
 
 
 def __getattr__(name: str) -> Any:

@@ -6,14 +6,36 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from gate.core import result
 from gate.core.escape import for_log
+from gate.core.problems import BreachError, GateError
 from gate.core.request import Path, Request
-from gate.core.result import Result
-from gate.integrations.mlflow.send import judge_and_publish
 from gate.policy.model import TaskName
+from gate.report import notebook, terminal
+from gate.report.wording import headline
+from gate.runner import run
 
 Column = Path | ArrayLike
 """A column's name, a pattern such as `proba_*`, or the values themselves."""
+
+
+class Result(result.Result):
+    """A result that can show itself, in a terminal or a notebook."""
+
+    def raise_on_breach(self) -> None:
+        """Raises BreachError if a blocking rule was breached, and GateError if one could not be judged."""
+        __tracebackhide__ = True
+        if not self.passed:
+            raise (BreachError if self.verdict == "fail" else GateError)(terminal.reasons(self))
+
+    def __str__(self) -> str:
+        return terminal.summary(self)
+
+    def __repr__(self) -> str:
+        return f"<gate.Result {headline(self)}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.display(self)
 
 
 def check(
@@ -73,7 +95,11 @@ def check(
     Raises:
         GateError: The policy, the data or a model cannot be used.
     """
-    result, _ = judge_and_publish(Request(**locals()), announce=lambda _: None)
-    if result.publish_error:
-        logging.getLogger("gate").warning("Publishing the gate's result failed. %s", for_log(result.publish_error))
-    return result
+    return _outcome(Request(**locals()))
+
+
+def _outcome(request: Request) -> Result:
+    found = run(request)
+    if found.publish_error:
+        logging.getLogger("gate").warning("Publishing the gate's result failed. %s", for_log(found.publish_error))
+    return Result.model_construct(**dict(found))

@@ -1,31 +1,36 @@
-"""The whole flow: policy -> table -> per-object errors -> measurements -> verdict -> outputs."""
+"""The whole flow, for the command and for Python: policy -> inputs -> errors -> verdict -> outputs -> MLflow."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
-from gate.cli.process import release_memory
 from gate.core.problems import GateError, describe_failure
+from gate.core.process import release_memory
 from gate.core.request import Request
 from gate.core.result import Result
+from gate.integrations.mlflow.session import Session
 from gate.policy.load import Loaded, load
-from gate.report.folder import Folder
+from gate.report.folder import Folder, output_folder
 from gate.report.outputs import save
 
 
-def run(request: Request, fetch: Callable[[Request], Request] = lambda request: request) -> Result:
-    """Judges the model and writes the outputs. Whatever stops it is raised, after it is saved as an error.
+def run(request: Request, announce: Callable[[Result], None] = lambda _: None) -> Result:
+    """`announce` gets the verdict before anything is logged. What stops the run is saved as an error, then raised."""
+    with Session(request) as mlflow, output_folder(mlflow.out, request.inputs) as folder:
+        try:
+            policy = load(request)
+            result = _judge(mlflow.fetch(), policy, folder)
+        except BaseException as error:
+            failure = Result(verdict="error", problems=describe_failure(error), private=getattr(error, "private", []))
+            announce(failure := _saved_if_possible(failure, folder))
+            if isinstance(error, Exception):  # an interrupt does not wait for a server
+                mlflow.withdraw(failure)
+            raise
+        announce(result)
+        return mlflow.publish(result)
 
-    `fetch` replaces the MLflow URIs in the request with what they name.
-    """
-    folder = None if request.out is None else Folder(request.out)
-    if folder:
-        folder.clear(inputs=[request.data, request.baseline_from, request.train])
-    with _saving_failure(folder):
-        loaded = load(request)
-        return _judge(fetch(request), loaded, folder)
 
-
-def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
+def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
+    """From the fetched inputs to one saved result. With several candidates, that is the chosen one's."""
     # Imported only now, so that a mistake in the policy is reported before the table libraries load.
     from gate.engine.findings import findings
     from gate.engine.measuring import measure
@@ -33,7 +38,7 @@ def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
     from gate.report.evidence import write_evidence
     from gate.tasks import prepare
 
-    prepared = prepare(request, loaded)
+    prepared = prepare(request, policy)
     plan = make_plan(prepared, request)
     measured = measure(prepared.table, plan, request)
     release_memory()
@@ -46,19 +51,10 @@ def _judge(request: Request, loaded: Loaded, folder: Folder | None) -> Result:
         if result.verdict != "fail":
             raise
         # A breach stands, whatever else went wrong.
-        result = result.model_copy(update={"notes": [*result.notes, *describe_failure(error)]})
-        with suppress(GateError):
-            result = save(result, folder, {})
-        return result
+        return _saved_if_possible(result.model_copy(update={"notes": result.notes + describe_failure(error)}), folder)
 
 
-@contextmanager
-def _saving_failure(folder: Folder | None) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        if folder:
-            with suppress(GateError):
-                private = getattr(error, "private", [])
-                save(Result(verdict="error", problems=describe_failure(error), private=private), folder, {})
-        raise
+def _saved_if_possible(result: Result, folder: Folder | None) -> Result:
+    with suppress(GateError):
+        return save(result, folder, {}) if folder else result
+    return result

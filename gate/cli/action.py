@@ -11,7 +11,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from gate import cli
+from gate.cli import main as command
+from gate.cli.options import parse
 from gate.core.escape import for_markdown, safe_name, visible
 from gate.core.problems import GateError, describe_failure, without_secrets
 from gate.core.result import Result
@@ -80,13 +81,13 @@ def _policies(github: GitHub, base_commit: str | None) -> Policies:
 def _judge(policies: Policies, out: str, *, by_base: bool) -> tuple[int, Result]:
     try:
         arguments = _arguments(policies)
-        cli.parse(["check", *arguments, "--out", out])  # a mistyped flag saves no result that could be shown
+        parse(["check", *arguments, "--out", out])  # a mistyped flag saves no result that could be shown
         with tempfile.TemporaryDirectory() as scratch:
             policy = _input("policy")
             if by_base:
                 policy = str(Path(scratch, f"base-{Path(policies.path).name}"))
                 Path(policy).write_bytes(policies.base or b"")
-            code = cli.main(["check", *arguments, "--out", out, *(["--policy", policy] if policy else [])])
+            code = command(["check", *arguments, "--out", out, *(["--policy", policy] if policy else [])])
         return code, Result.load(out)
     except GateError as error:
         result, folder = Result(verdict="error", problems=describe_failure(error)), Folder(out)

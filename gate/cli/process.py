@@ -1,19 +1,16 @@
 """Settings for a process that the gate owns. `gate.check` runs in the caller's, and changes none of them."""
 
-import ctypes
 import gc
 import io
 import os
 import signal
 import sys
-import threading
 from contextlib import suppress
 from typing import NoReturn
 
+from gate.core.process import OWNED, glibc
+
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for mallopt's options
-
-
-OWNED = threading.Event()
 
 
 def take_over() -> None:
@@ -27,20 +24,10 @@ def take_over() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    if library := _glibc():
+    if library := glibc():
         # By default each batch's arrays go back to the system, and fetching them again costs more than filling them.
         for option, value in ((_TRIM_THRESHOLD, 2**27), (_MMAP_THRESHOLD, 2**25), (_ARENA_MAX, 1)):
             library.mallopt(option, value)
-
-
-def _glibc() -> ctypes.CDLL | None:
-    return library if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim") else None
-
-
-def release_memory() -> None:
-    """Between stages, gives back what `take_over` told the allocator to keep."""
-    if OWNED.is_set() and (library := _glibc()):
-        library.malloc_trim(0)
 
 
 def leave(code: int) -> NoReturn:

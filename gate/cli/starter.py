@@ -37,7 +37,8 @@ def write_starter(request: Request, reruns: Sequence[str], *, force: bool) -> st
     if path.exists() and not force:
         raise GateError(f"{path} exists already. Replace it with --force, or name another file with --policy.")
     prediction = request.prediction or next((name for name in reruns if name != request.baseline), None)
-    request = replace(request, data=tables[0], prediction=prediction, policy={"join": "id"}, out=None, report=False)
+    request = replace(request, data=tables[0], prediction=prediction, policy={"join": "id"})
+    request = replace(request, out=None, report=False, mlflow=False)
     prepared = prepare(request, load(request))
     layout = make_plan(prepared, request).layout
     survey(prepared.table, layout)

@@ -37,3 +37,8 @@ class Request:
     promote: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
     """Filled in when model URIs are fetched, for `Result.models`."""
+
+    @property
+    def inputs(self) -> list[Any]:
+        """Whatever may name a file that the run reads."""
+        return [self.data, self.baseline_from, self.train, self.qrels, *self.reruns]

@@ -1,12 +1,12 @@
 """The one result that feeds every output. As result.json it is a stored format: see docs/outputs.md."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from gate import __version__
-from gate.core.problems import BreachError, GateError
+from gate.core import __version__
+from gate.core.problems import GateError
 
 FORMAT_VERSION = 1
 Status = Literal["pass", "fail", "warn", "inconclusive", "skipped", "error"]
@@ -110,6 +110,8 @@ class Result(Record):
 
     out: Path | None = Field(default=None, exclude=True)
     run_id: str | None = Field(default=None, exclude=True)
+    published: list[str] = Field(default_factory=list, exclude=True)
+    """What was logged and promoted, in lines for the terminal."""
     publish_error: str | None = Field(default=None, exclude=True)
 
     @property
@@ -124,35 +126,12 @@ class Result(Record):
     def by_urgency(self) -> list[CheckResult]:
         return sorted(self.checks, key=lambda check: URGENCY.index(check.status))
 
-    def raise_on_breach(self) -> None:
-        """Raises BreachError if a blocking rule was breached, and GateError if one could not be judged."""
-        __tracebackhide__ = True
-        if not self.passed:
-            from gate.report.terminal import reasons
-
-            raise (BreachError if self.verdict == "fail" else GateError)(reasons(self))
-
     def __bool__(self) -> bool:
         """So that `assert gate.check(...)` fails closed."""
         return self.passed
 
-    def __str__(self) -> str:
-        from gate.report.terminal import summary
-
-        return summary(self)
-
-    def __repr__(self) -> str:
-        from gate.report.wording import headline
-
-        return f"<gate.Result {headline(self)}>"
-
-    def _repr_html_(self) -> str:
-        from gate.report.notebook import display
-
-        return display(self)
-
     @classmethod
-    def load(cls, folder: str | Path) -> "Result":
+    def load(cls, folder: str | Path) -> Self:
         """Opens the result that an earlier run saved."""
         path = Path(folder, "result.json")
         try:

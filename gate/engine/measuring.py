@@ -8,9 +8,9 @@ import numpy as np
 
 from gate.checks.base import Evidence, Measurement, UndefinedError
 from gate.checks.slices import SlicesRule
-from gate.cli.process import release_memory
 from gate.core.objects import Array, Objects
 from gate.core.problems import GateError
+from gate.core.process import release_memory
 from gate.core.request import Request
 from gate.data.sample import Sample
 from gate.data.select import Selector

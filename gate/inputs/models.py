@@ -1,13 +1,10 @@
 """Calling the user's models: fitted estimators, functions, and models that MLflow has loaded."""
 
-import atexit
 import functools
 import re
-import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -62,13 +59,10 @@ class Scorer:
 
 
 def predict(model: Any, features: Any, positive: object = None) -> Array:
-    """One number for each row of a pandas DataFrame; from a classifier, the probability of the positive class.
-
-    The model is a fitted estimator, a function or an MLflow URI.
-    """
+    """One number for each row of a pandas DataFrame; from a classifier, the probability of the positive class."""
     from gate.inputs.labels import Matcher
 
-    scorer = _stored(model) if isinstance(model, str) else scorer_of(model)
+    scorer = scorer_of(model)
     found = np.asarray(scorer.outputs(features)).reshape(len(features), -1)
     column = found.shape[1] - 1 if found.shape[1] <= 2 else None
     if scorer.classes and positive is not None:
@@ -79,17 +73,6 @@ def predict(model: Any, features: Any, positive: object = None) -> Array:
         return found[:, column].astype(float)
     except ValueError:
         raise GateError("The model gives labels, and numbers are needed. Pass a function that gives scores.") from None
-
-
-@functools.cache
-def _stored(uri: str) -> Scorer:
-    from gate.integrations.mlflow.fetch import load_model
-    from gate.integrations.mlflow.worker import Worker
-
-    kept = ExitStack()
-    atexit.register(kept.close)
-    folder = Path(kept.enter_context(tempfile.TemporaryDirectory()))
-    return load_model(uri, kept.enter_context(Worker()), folder)[0]
 
 
 def scorer_of(model: Any) -> Scorer:

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,6 +76,15 @@ class Folder:
         return GateError(
             f"Cannot write to {self.path}: {error.strerror}. Free it up, or choose another folder with --out."
         )
+
+
+@contextmanager
+def output_folder(path: str | os.PathLike[str] | None, inputs: Iterable[object] = ()) -> Iterator[Folder | None]:
+    """The folder, cleared of the last run's files."""
+    folder = None if path is None else Folder(path)
+    if folder:
+        folder.clear(inputs)
+    yield folder
 
 
 def _draft(file: Path) -> Path:

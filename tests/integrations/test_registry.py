@@ -1,6 +1,5 @@
 """Model URIs, tags on versions and promotion, against a real server."""
 
-import os
 import re
 import subprocess
 import sys
@@ -17,13 +16,13 @@ from sklearn.linear_model import LogisticRegression
 from tables import classification_table, regression_table
 
 import gate
-from gate.inputs.models import predict
 from gate.integrations.mlflow import registry, store
 
 TABLE = classification_table(500)[["new_1", "x", "target"]].assign(
     target=lambda t: np.where(t["target"], "ok", "fraud")
 )
 FEATURES = TABLE[["new_1"]]
+LOOSE = {"checks": {"loss": {"max": 1000}}}
 MODEL = LogisticRegression().fit(FEATURES, TABLE["target"])
 
 
@@ -127,7 +126,7 @@ def test_the_baseline_comes_from_a_runs_artifact(client):
         gate.check(table.drop(columns="baseline"), baseline_from=f"runs:/{run_id}/eval/odl.csv", **options)
 
 
-def test_a_python_model_gets_the_columns_and_types_of_its_signature_and_is_loaded_once():
+def test_a_python_model_gets_the_columns_and_types_of_its_signature():
     class Doubler(mlflow.pyfunc.PythonModel):
         def predict(self, context, model_input, params=None):
             print("what a model prints is no answer")
@@ -135,7 +134,6 @@ def test_a_python_model_gets_the_columns_and_types_of_its_signature_and_is_loade
 
     signature = mlflow.models.infer_signature(FEATURES)
     mlflow.pyfunc.save_model("doubler", python_model=Doubler(), signature=signature, pip_requirements=[])
-    uri = os.path.abspath("doubler")
-    assert predict(uri, TABLE) == pytest.approx(2 * TABLE["new_1"].to_numpy())
-    os.rename("doubler", "gone")
-    assert set(predict(uri, TABLE.assign(new_1=3))) == {6.0}
+    table = TABLE.assign(new_1=range(500), target=range(1, 1001, 2))
+    result = gate.check(table, task="regression", model="doubler", mlflow=False, out=None, policy=LOOSE)
+    assert result.mean_loss == 1
