@@ -1,7 +1,5 @@
 """Calling the user's models: fitted estimators, functions, and models that MLflow has loaded."""
 
-import functools
-import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +11,8 @@ from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import listing, shorten
 from gate.data.names import folded
+from gate.inputs import frameworks
+from gate.inputs.signature import as_declared, declared_types
 
 
 @dataclass(frozen=True)
@@ -24,13 +24,26 @@ class Scorer:
     """How many there were, if it knows only that."""
     classes: Sequence[str] | None = None
     """The label of each column of probabilities that the function gives."""
+    decide: Callable[[Any], Any] | None = None
+    """A binary classifier's own labels, which need not be those of the higher probability."""
+    threshold: float | None = None
+    """The probability of `positive` from which it decides on that label, where that is known to differ from a half."""
+    positive: str | None = None
+    """None is the last of `classes`."""
+    optional: Sequence[str] = ()
+    """The features that it can do without."""
+    text: Sequence[str] = ()
+    """The features that it takes as text, however much they look like numbers or dates."""
 
     def reads(self, columns: Sequence[str]) -> list[str]:
-        """The model's features as these columns spell them. LightGBM writes spaces as underscores."""
-        if self.features is None:
-            return list(columns)
+        return list(self._spellings(columns).values())
+
+    def _spellings(self, columns: Sequence[str]) -> dict[str, str]:
+        """Each feature as these columns spell it. LightGBM writes spaces as underscores."""
         exact, loose = set(columns), {folded(name).replace(" ", "_"): name for name in columns}
-        return [n if n in exact else loose.get(folded(n).replace(" ", "_"), n) for n in self.features]
+        wanted = columns if self.features is None else self.features
+        spelt = {n: n if n in exact else loose.get(folded(n).replace(" ", "_"), n) for n in wanted}
+        return {own: name for own, name in spelt.items() if name in exact or own not in self.optional}
 
     def outputs(self, frame: Any) -> Any:
         """What the model gives for a pandas DataFrame: a value, or a row of values, for each row."""
@@ -44,13 +57,15 @@ class Scorer:
                 f"{listing(wanted)}. List the model's own, in order, as columns.features in the policy."
             )
         frame = frame[[labels[name] for name in wanted]]
+        if self.features is not None:
+            frame = frame.set_axis(list(self._spellings(wanted)), axis=1)
         try:
-            found = self.function(frame if self.features is None else frame.set_axis(self.features, axis=1))
+            found = self.function(frame)
         except GateError:
             raise
-        except Exception as error:
-            cause = shorten(re.split(r"[\n{]| data '", str(error))[0], 200).rstrip(". ")  # the rest may quote rows
-            raise GateError(f"The model failed on the table ({type(error).__name__}: {cause}).") from error
+        except (Exception, SystemExit) as error:
+            cause = shorten(str(error).rpartition("Error: ")[2], 500)  # MLflow quotes the rows first, and then says why
+            raise GateError(f"The model failed on the table ({type(error).__name__}).", private=[cause]) from error
         if np.shape(found)[:1] != (len(frame),):
             raise GateError(
                 f"The model gave the shape {np.shape(found)} for {len(frame):,} rows. Give one row for each."
@@ -80,46 +95,39 @@ def scorer_of(model: Any) -> Scorer:
         return model
     if hasattr(model, "get_raw_model"):
         return _logged(model)
-    classifies = hasattr(model, "predict_proba")
-    function = model.predict_proba if classifies else getattr(model, "predict", model)
-    if not callable(function):
+    if not callable(function := frameworks.scoring_function(model)):
         raise GateError(f"A {type(model).__name__} is no model. Give a fitted model, a function or an MLflow URI.")
-    classes = [str(label) for label in model.classes_] if classifies and hasattr(model, "classes_") else None
-    if getattr(getattr(model, "booster_", model), "pandas_categorical", None):
-        function = functools.partial(_with_categories, function)
-    if names := _feature_names(model):
-        return Scorer(function, names, classes=classes)
-    if width := getattr(model, "n_features_in_", None):
-        return Scorer(lambda frame: function(frame.to_numpy()), width=width, classes=classes)
-    return Scorer(function, classes=classes)
+    scorer = Scorer(function, frameworks.feature_names(model))
+    if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
+        decides = len(model.classes_) == 2 and hasattr(model, "predict")
+        decide = frameworks.with_categories(model, model.predict) if decides else None
+        scorer = replace(scorer, classes=[str(label) for label in model.classes_], decide=decide)
+    if not scorer.features and (width := frameworks.feature_count(model)):
+        return replace(_fed(scorer, lambda frame: frame.to_numpy()), width=width)
+    return scorer
 
 
-def _feature_names(model: Any) -> list[str] | None:
-    """As scikit-learn and XGBoost, CatBoost, and LightGBM keep them. The last two make some up for an array."""
-    for attribute in ("feature_names_in_", "feature_names_", "feature_name"):
-        if (found := getattr(model, attribute, None)) is not None and not isinstance(found, str):
-            names = [str(name) for name in (found() if callable(found) else found)]
-            return None if all(name in (f"Column_{i}", str(i)) for i, name in enumerate(names)) else names
-    return None
-
-
-def _with_categories(function: Callable[[Any], Any], frame: Any) -> Any:
-    """LightGBM refuses text, and most files cannot say that a column was categorical."""
-    from pandas.api.types import is_string_dtype
-
-    return function(frame.astype({name: "category" for name, kind in frame.dtypes.items() if is_string_dtype(kind)}))
+def _fed(scorer: Scorer, convert: Callable[[Any], Any]) -> Scorer:
+    decide = scorer.decide
+    return replace(
+        scorer,
+        function=lambda frame: scorer.function(convert(frame)),
+        decide=(lambda frame: decide(convert(frame))) if decide else None,
+    )
 
 
 def _logged(model: Any) -> Scorer:
     """MLflow's wrapper gives a classifier's labels, so an estimator inside it is called directly."""
     schema = model.metadata.get_input_schema()
-    names = schema.input_names() if schema and schema.has_input_names() else None
-    with suppress(NotImplementedError):
-        if hasattr(raw := model.get_raw_model(), "fit") and hasattr(raw, "get_params"):
-            inner = scorer_of(raw)
-            return replace(inner, features=inner.features or names)
+    names = [str(name) for name in schema.input_names()] if schema and schema.has_input_names() else None
+    scorer = Scorer(model.predict, names, optional=schema.optional_input_names() if names else ())
     if schema and schema.is_tensor_spec() and not names:
-        return Scorer(lambda frame: model.predict(frame.to_numpy(schema.numpy_types()[0])))
-    # A file may hold 3.0 as 3, which MLflow refuses for a column of floats.
-    floats = {n: kind for n, kind in zip(names, schema.numpy_types(), strict=True) if kind.kind == "f"} if names else {}
-    return Scorer(lambda frame: model.predict(frame.astype(floats)), names)
+        scorer = _fed(scorer, lambda frame: frame.to_numpy(schema.numpy_types()[0]))
+    with suppress(NotImplementedError):
+        raw = model.get_raw_model()
+        if hasattr(raw, "get_params") or frameworks.feature_names(raw):
+            inner = scorer_of(raw)
+            scorer = replace(inner, features=inner.features or names)
+    types = declared_types(schema)
+    text = [name for name, kind in types.items() if kind == "string"]
+    return replace(_fed(scorer, lambda frame: as_declared(frame, types)), text=text)
