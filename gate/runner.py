@@ -35,7 +35,7 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     from gate.engine.findings import findings
     from gate.engine.measuring import measure
     from gate.engine.plan import make_plan
-    from gate.report.evidence import write_evidence
+    from gate.explain.evidence import gather
     from gate.tasks import prepare
 
     prepared = prepare(request, policy)
@@ -46,7 +46,8 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     if folder is None:
         return result
     try:
-        return write_evidence(result, measured, prepared.files, folder, report=request.report)
+        evidence = gather(result, measured, prepared.files, report=request.report)
+        return save(evidence.result, folder, evidence.files, evidence.aggregates)
     except Exception as error:
         if result.verdict != "fail":
             raise

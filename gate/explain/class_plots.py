@@ -7,8 +7,7 @@ from gate.explain.marks import INKS, Mark, Panel, Plot, guide
 from gate.explain.view import View
 
 _BINS = 10
-_MOST_CLASSES = 8
-_MOST_WRITTEN = 6
+_MOST_MISTAKES = 5
 
 
 def reliability(view: View) -> Plot:
@@ -22,7 +21,7 @@ def reliability(view: View) -> Plot:
             np.bincount(place, mass * model[name], _BINS)[seen] / total[seen] for name in ("prediction", "error")
         )
         bars = Mark("bars", np.linspace(0, 1, _BINS + 1), total / total.sum(), ink, 0.2)
-        curve = [Mark("line", stated, stated + gap, ink), Mark("dots", stated, stated + gap, "trend")]
+        curve = [Mark("line", stated, stated + gap, ink), Mark("points", stated, stated + gap, ink)]
         panels.append(Panel(ink, [bars, guide([0, 1], [0, 1]), *curve]))
     top_class = view.layout.task.positive is None
     return Plot(
@@ -38,33 +37,27 @@ def reliability(view: View) -> Plot:
 
 
 def confusion(view: View) -> Plot:
-    """Of many classes, those with the candidate's most mistakes are shown, and the others as one."""
-    target, mass, classes = view.objects.shared["target"], view.mass, view.layout.task.classes
-    shown, many = np.arange(len(classes)), len(classes) > _MOST_CLASSES
-    if many:
-        mistakes = np.bincount(target, mass * (view.objects.candidate["label"] != target), len(classes))
-        shown = np.sort(np.argsort(-mistakes, kind="stable")[: _MOST_CLASSES - 1])
-    size, place = len(shown) + many, np.full(len(classes), len(shown))
-    place[shown] = np.arange(len(shown))
-    panels = []
-    for ink, model in zip(INKS, view.objects.models, strict=False):
-        counts = np.bincount(place[target] * size + place[model["label"]], mass, size**2).reshape(size, size)
-        shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-        texts = [
-            (float(column), float(row), f"{share * 100:.0f}")
-            for (row, column), share in np.ndenumerate(shares)
-            if counts[row].any() and (size <= _MOST_WRITTEN or row == column or share >= 0.05)
-        ]
-        panels.append(Panel(ink, texts=texts, cells=shares))
-    others = " The classes with the most mistakes are shown, and the rest as one." if many else ""
+    """The cells of the confusion matrix that grew most or, without a baseline, that hold the most mistakes."""
+    target, mass, classes = view.objects.shared["target"].astype(np.int64), view.mass, view.layout.task.classes
+    of_rows = [target * len(classes) + model["label"] for model in view.objects.models]
+    cells, places = np.unique(of_rows, return_inverse=True)
+    counts = np.array([np.bincount(place, mass, len(cells)) for place in places.reshape(len(of_rows), -1)])
+    true, predicted = np.divmod(cells, len(classes))
+    order = np.argsort(-(counts[0] - counts[1:].sum(axis=0)), kind="stable")
+    shown = order[true[order] != predicted[order]][:_MOST_MISTAKES]
+    shares = 100 * counts[:, shown] / np.bincount(target, mass)[true[shown]]
+    names = [f"{shorten(classes[true[cell]], 18)} → {shorten(classes[predicted[cell]], 18)}" for cell in shown]
+    lines = -np.arange(len(shown), dtype=float)
+    marks = [Mark("texts", np.zeros(len(shown)), lines + 0.45, "trend", texts=names)]
+    marks += [Mark("line", pair, [line] * len(pair), "trend", 0.4) for pair, line in zip(shares.T, lines, strict=True)]
+    marks += [Mark("points", share, lines, ink, label=ink) for ink, share in zip(INKS, shares, strict=False)]
     return Plot(
         name="confusion",
-        title="Confusion",
-        reading="Each row splits one true class by what was predicted, in percent. The diagonal is right." + others,
-        x_label="predicted class",
-        y_label="true class",
-        x_range=(-0.5, size - 0.5),
-        y_range=(size - 0.5, -0.5),
-        panels=panels,
-        categories=[shorten(classes[index], 11) for index in shown.tolist()] + ["others"] * many,
+        title="Mistakes that grew most" if len(counts) > 1 else "Commonest mistakes",
+        reading="Each line reads true class → predicted class.",
+        x_label="% of the true class",
+        x_range=(0, max(shares.max(initial=0) * 1.05, 1)),
+        y_range=(0.6 - max(len(shown), 2), 0.8),
+        y_ticks=[],
+        panels=[Panel(None, marks)],
     )

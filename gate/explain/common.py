@@ -1,11 +1,11 @@
 """What the extreme rows have in common: values that are far more frequent among them than in the table."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from gate.core.objects import Array
+from gate.explain.aggregates import Trait
 from gate.explain.view import View
 from gate.slices.columns import explanatory, in_words, span_bins, span_sums
 from gate.slices.features import Feature
@@ -13,14 +13,6 @@ from gate.slices.features import Feature
 _RANDOM_ROWS = 4_000
 _LEVEL = 0.01
 _MOST = 3
-
-
-@dataclass(frozen=True)
-class Trait:
-    condition: str
-    rows: int
-    of: int
-    usual_share: float
 
 
 def traits(view: View) -> dict[str, list[Trait]]:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from gate.core.result import Result
-from gate.core.wording import percent
 from gate.explain.marks import INKS, Ink, Mark, Panel, Plot, guide, off_scale, window
 from gate.explain.view import View
 from gate.stats.gini import gini
@@ -15,22 +14,24 @@ _BINS = 20  # on each side of zero
 def lorenz(view: View, result: Result) -> Plot:
     """A `gini` rule has seen every row, so its figures come before the sample's."""
     ruled = [(c.value, c.baseline_value) for c in result.checks if c.check == "gini" and c.segment is None]
-    mass, marks = view.mass, [guide([0, 100], [0, 100])]
+    mass, marks, indices = view.mass, [guide([0, 100], [0, 100])], []
     for ink, model, known in zip(INKS, view.objects.models, ruled[0] if ruled else (None, None), strict=False):
         order = np.argsort(model["loss"])
         objects, loss = (np.append(0, np.cumsum(values[order])) for values in (mass, mass * model["loss"]))
         curve = np.interp(_POINTS, objects / objects[-1], loss / loss[-1]) if loss[-1] else _POINTS
         index = gini(model["loss"], mass)[0] if known is None else known
-        marks.append(Mark("line", _POINTS * 100, curve * 100, ink, label=f"{ink}: Gini {index:.3f}"))
+        marks.append(Mark("line", _POINTS * 100, curve * 100, ink, label=ink))
+        indices.append(f"{index:.3f} for the {ink}")
     return Plot(
         name="lorenz",
         title="Lorenz curve of the loss",
-        reading="The deeper the curve sags below the diagonal, the more of the loss falls on a few objects.",
-        x_label="% of objects, from the smallest loss up",
+        reading="The deeper the curve sags, the more of the loss falls on a few objects. "
+        f"The Gini index is {' and '.join(indices)}.",
+        x_label="% of objects, smallest loss first",
         y_label="% of the total loss",
         x_range=(0, 100),
         y_range=(0, 100),
-        panels=[Panel("", marks)],
+        panels=[Panel(None, marks)],
     )
 
 
@@ -43,17 +44,9 @@ def loss_change(view: View) -> Plot:
     for ink, side in sides.items():
         rows = side * rise > 0
         counts[ink] = np.histogram(side * rise[rows], _BINS, (0, reach), weights=view.stands_for[rows])[0]
-    marks = [
-        Mark(
-            "bars",
-            side * np.linspace(0, reach, _BINS + 1),
-            np.maximum(counts[ink], 0.5),
-            ink,
-            0.75,
-            f"{ink}: {percent(float(mass @ (side * rise > 0) / mass.sum()))}",
-        )
-        for ink, side in sides.items()
-    ]
+    heights = {ink: np.log10(np.maximum(count, 0.5)) for ink, count in counts.items()}
+    edges, top = np.linspace(0, reach, _BINS + 1), max(*(height.max() + 0.3 for height in heights.values()), 1.3)
+    marks = [Mark("bars", side * edges, heights[ink], ink, 0.75, ink) for ink, side in sides.items()]
     return Plot(
         name="loss-change",
         title="Change in each object's loss",
@@ -61,7 +54,7 @@ def loss_change(view: View) -> Plot:
         x_label="candidate's loss - baseline's loss",
         y_label="objects (log scale)",
         x_range=(-reach, reach),
-        y_range=(0.5, max(2 * max(count.max() for count in counts.values()), 20)),
-        panels=[Panel("", [*marks, *off_scale(rise, (-reach, reach), 1)])],
-        logarithmic=True,
+        y_range=(np.log10(0.5), top),
+        y_ticks=[(power, f"{10 ** (power % 3)}{' kMGT'[power // 3]}".strip()) for power in range(int(top) + 1)],
+        panels=[Panel(None, [*marks, *off_scale(rise, (-reach, reach), 0)])],
     )

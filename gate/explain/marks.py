@@ -2,62 +2,71 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import PlainSerializer, PlainValidator
 
 from gate.core.objects import Array
 
 Range = tuple[float, float]
-Ink = Literal["candidate", "baseline", "trend", "guide", "worse", "better"]
+Ticks = Sequence[tuple[float, str]]
+Ink = Literal["candidate", "baseline", "trend", "guide", "worse", "better", "warning"]
 INKS: tuple[Ink, Ink] = ("candidate", "baseline")
+Numbers = Annotated[
+    Array | Sequence[float],
+    PlainValidator(lambda saved: np.array(saved, float)),
+    PlainSerializer(lambda values: np.asarray(values, float).tolist()),
+]
 
-_GRID = (56, 44)
+_GRID = (48, 36)
 _SHADES = ((1, 0.45), (3, 0.6), (10, 0.8), (30, 1.0))
 _TREND_BINS, _TREND_ROWS = 16, 15
 
 
 @dataclass(frozen=True)
 class Mark:
-    """`bars` take their edges as x. `beyond` is for points off the scale, which are drawn at its edge."""
+    """`dots` are many and small, `points` few and large, and `beyond` stands at the edge for values off the scale.
 
-    shape: Literal["line", "dots", "bars", "beyond"]
-    x: Array
-    y: Array
+    `bars` take their edges as x. `intervals` reach from y to `upper`. NaN leaves a gap in a `line`.
+    """
+
+    shape: Literal["line", "dots", "points", "beyond", "bars", "intervals", "texts"]
+    x: Numbers
+    y: Numbers
     ink: Ink
     opacity: float = 1.0
     label: str = ""
+    """Its name in the legend."""
+    upper: Numbers = ()
+    texts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Panel:
-    title: str
-    marks: Sequence[Mark] = ()
-    texts: Sequence[tuple[float, float, str]] = ()
-    cells: Array | None = None
-    """Shares from 0 to 1, drawn as a shaded table."""
+    title: Ink | None
+    """The model that it shows, where each has a panel of its own."""
+    marks: Sequence[Mark]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plot:
-    """The panels share their axes."""
+    """The panels share their axes. Ranges and ticks are by default worked out from the marks."""
 
     name: str
     title: str
-    reading: str
-    x_label: str
-    y_label: str
-    x_range: Range
-    y_range: Range
     panels: Sequence[Panel]
-    logarithmic: bool = False
-    """Whether the y axis is."""
-    categories: Sequence[str] = ()
-    """The tick labels of both axes, for a table of cells."""
+    reading: str = ""
+    x_label: str = ""
+    y_label: str = ""
+    x_range: Range | None = None
+    y_range: Range | None = None
+    x_ticks: Ticks | None = None
+    y_ticks: Ticks | None = None
 
 
-def guide(x: Sequence[float], y: Sequence[float]) -> Mark:
-    return Mark("line", np.array(x), np.array(y), "guide")
+def guide(x: Numbers, y: Numbers) -> Mark:
+    return Mark("line", x, y, "guide")
 
 
 def padded(low: float, high: float) -> Range:

@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gate.core.objects import Array
+from gate.core.objects import Array, Objects
 from gate.core.wording import shorten
 from gate.data.table import ROW
 from gate.data.values import texts
@@ -26,6 +26,7 @@ from gate.explain.marks import (
 )
 from gate.explain.view import View
 from gate.slices.features import honest_features
+from gate.tasks.layout import Layout
 
 _FINE = 6  # the density is computed on bins this many times finer than the histogram's
 
@@ -34,9 +35,9 @@ def errors(view: View) -> list[Array]:
     return [model.get("error", model["residual"]) for model in view.objects.models]
 
 
-def _error_label(view: View) -> str:
-    task = view.layout.task
-    if "error" not in view.objects.candidate:
+def error_label(layout: Layout, objects: Objects) -> str:
+    task = layout.task
+    if "error" not in objects.candidate:
         return "residual"
     if task.classes:
         return "outcome - probability"
@@ -70,13 +71,13 @@ def histogram(view: View) -> Plot:
         )
         bars = Mark("bars", edges[::_FINE], fine.reshape(bins, _FINE).mean(axis=1), ink, 0.45)
         drawn.append([bars, Mark("line", middles[::2], (kernel @ fine)[::2], ink)])
-    height = max(float(mark.y.max()) for marks in drawn for mark in marks) * 1.08 or 1.0
+    height = max(float(np.max(mark.y)) for marks in drawn for mark in marks) * 1.08 or 1.0
     return Plot(
         name="residual-histogram",
         title="Residual histogram",
         reading=_histogram_reading(view),
-        x_label=_error_label(view),
-        y_label="density",
+        x_label=error_label(view.layout, view.objects),
+        y_ticks=[],
         x_range=limits,
         y_range=(0, height),
         panels=[
@@ -104,7 +105,7 @@ def residuals_against_fitted(view: View) -> Plot:
         title="Residuals against fitted",
         reading="The line is the mean residual, and should be level. A slope or bend is structure the model missed.",
         x_label="prediction",
-        y_label=_error_label(view),
+        y_label=error_label(view.layout, view.objects),
         x_range=x_range,
         y_range=y_range,
         panels=panels,
@@ -123,7 +124,7 @@ def scale_location(view: View) -> Plot:
         title="Scale-location",
         reading="A level line means errors of one size at every prediction. A rising one means that they grow with it.",
         x_label="prediction",
-        y_label="√|standardised residual|",
+        y_label="√|standard residual|",
         x_range=x_range,
         y_range=y_range,
         panels=panels,
@@ -140,14 +141,16 @@ def normal_qq(view: View) -> Plot:
     y_range, panels = window(errors(view), mass, reach=4), []
     for ink, error in zip(INKS, errors(view), strict=False):
         low, high, *observed = quantiles(error, mass, np.array([0.25, 0.75, *shares]))
-        line = (low + high) / 2 + (high - low) / (2 * normal.inv_cdf(0.75)) * np.array(x_range)
-        panels.append(Panel(ink, [*cloud(expected, np.array(observed), x_range, y_range, ink), guide(x_range, line)]))
+        line = (low + high) / 2 + (high - low) / (2 * normal.inv_cdf(0.75)) * expected
+        inside = (y_range[0] <= line) & (line <= y_range[1])
+        normal_line = guide(expected[inside][[0, -1]], line[inside][[0, -1]]) if inside.any() else guide([], [])
+        panels.append(Panel(ink, [*cloud(expected, np.array(observed), x_range, y_range, ink), normal_line]))
     return Plot(
         name="normal-qq",
         title="Normal Q-Q",
         reading="Normal residuals follow the line. Ends that bend away from it are long tails: rare, large errors.",
         x_label="normal quantile",
-        y_label=_error_label(view),
+        y_label=error_label(view.layout, view.objects),
         x_range=x_range,
         y_range=y_range,
         panels=panels,
@@ -171,8 +174,8 @@ def cooks_distance(view: View) -> Plot | None:
     panels = []
     for ink, distance in zip(INKS, distances, strict=False):
         row = int(distance.argmax())
-        names = [(hat[row], distance[row], _row_name(view, row))] if distance[row] else []
-        panels.append(Panel(ink, cloud(hat, distance, x_range, y_range, ink), names))
+        name = Mark("texts", hat[[row]], distance[[row]], ink, texts=[_row_name(view, row) if distance[row] else ""])
+        panels.append(Panel(ink, [*cloud(hat, distance, x_range, y_range, ink), name]))
     return Plot(
         name="cooks-distance",
         title="Cook's distance",

@@ -1,45 +1,82 @@
 """Debug samples: the id, the target, both predictions and the residual first, then the features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from gate.core import limits
 from gate.core.escape import safe_name
-from gate.core.result import CheckResult
+from gate.core.objects import Objects
+from gate.core.result import Result
+from gate.data.sample import KEY, Sample
+from gate.data.select import Selector
 from gate.data.table import ROW
 from gate.data.top import SEGMENT
 from gate.engine.measuring import Measured
 from gate.tasks.layout import Layout
 
+_SLICE_ROWS = 10  # for each row that the policy's `samples.regressed` asks for
 
-def debug_samples(measured: Measured, checks: Sequence[CheckResult]) -> dict[str, pl.DataFrame]:
-    """`worst`, `best`, `regressed` and `segment NAME`. Of many segments, those with a finding come first."""
+
+def extreme_rows(measured: Measured, result: Result) -> dict[str, pl.DataFrame]:
+    """The raw rows of `worst`, `best`, `regressed`, and `slice N` for the Nth slice; the most extreme first."""
+    scan, sample = measured.scan, measured.sample
+    found = {name: top.frame for name, top in measured.summary.tops.items() if isinstance(name, str)}
+    if sample is None or scan.samples is None or not result.slices:
+        return found
+    # A large table's sample may lack the very rows that regressed most.
+    missed = found.get("regressed", sample.frame[:0])[sample.frame.columns]
+    missed = missed.filter(~np.isin(missed[KEY].to_numpy(), sample.objects.shared["key"]))
+    if len(missed):
+        frame = pl.concat([sample.frame, missed])
+        sample = Sample(frame, scan.layout.objects(frame), sample.rate)
+    selector, loss = Selector(sample.frame, scan.percentiles), sample.objects.candidate["loss"]
+    for place, piece in enumerate(result.slices, 1):
+        rows = np.flatnonzero(selector.rows(piece.where))
+        if piece.kind == "regressed":
+            score, size = sample.objects.rise, scan.samples.regressed * _SLICE_ROWS
+        else:
+            score, size = (loss, scan.samples.worst) if piece.kind == "weak" else (-loss, scan.samples.best)
+        found[f"slice {place}"] = sample.frame[rows[np.argsort(-score[rows], kind="stable")[:size]]]
+    return found
+
+
+def debug_samples(measured: Measured, result: Result, extremes: Mapping[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """Of slices, only the regressed get one. Of many segments, those with a finding come first."""
     scan, tops = measured.scan, measured.summary.tops
-    samples = {name: _shown(top.frame, scan.layout) for name, top in tops.items() if isinstance(name, str)}
-    flagged = {check.segment for check in checks if check.status not in ("pass", "skipped")}
+    harmless = {f"slice {place}" for place, piece in enumerate(result.slices, 1) if piece.kind != "regressed"}
+    frames = {name: frame for name, frame in extremes.items() if name not in harmless}
+    flagged = {check.segment for check in result.checks if check.status not in ("pass", "skipped")}
     segments = [
         (s.name(i), index, i) for index, s in enumerate(scan.scopes) if index in tops for i in range(len(s.values))
     ]
     for name, index, segment in sorted(segments, key=lambda item: item[0] not in flagged)[: limits.SEGMENT_FILES]:
-        samples[f"segment {name}"] = _shown(tops[index].frame.filter(pl.col(SEGMENT) == segment), scan.layout)
-    return samples
+        frames[f"segment {name}"] = tops[index].frame.filter(pl.col(SEGMENT) == segment)
+    return {name: _with_errors(frame, scan.layout) for name, frame in frames.items()}
 
 
 def path_of(sample: str) -> str:
-    return f"samples/{safe_name(sample.removeprefix('segment ')) if sample.startswith('segment ') else sample}.csv"
+    kind, _, name = sample.partition(" ")
+    return f"samples/{safe_name(name) if kind == 'segment' else f'slices/{name}' if kind == 'slice' else kind}.csv"
 
 
-def _shown(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def _with_errors(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     objects = layout.objects(frame)
-    first = [frame[layout.id]] if layout.id else [frame[ROW].alias("row")] if ROW in frame else []
-    first += layout.shown(frame, objects)
-    first += [pl.Series(name, objects.candidate[name]) for name in ("residual", "loss")]
+    errors = [pl.Series(name, objects.candidate[name]) for name in ("residual", "loss")]
     if objects.baseline is not None:
-        first += [pl.Series("baseline_loss", objects.baseline["loss"]), pl.Series("loss_change", objects.rise)]
-    rest = [frame[name] for name in (layout.group, layout.weight, *layout.features) if name and name != layout.id]
+        errors += [pl.Series("baseline_loss", objects.baseline["loss"]), pl.Series("loss_change", objects.rise)]
+    return shown(frame, objects, layout, errors, layout.features)
+
+
+def shown(
+    frame: pl.DataFrame, objects: Objects, layout: Layout, errors: Sequence[pl.Series], features: Sequence[str]
+) -> pl.DataFrame:
+    """Raw rows as a reader gets them. A name that is taken gets an underscore."""
+    first = [frame[layout.id]] if layout.id else [frame[ROW].alias("row")] if ROW in frame else []
+    rest = [frame[name] for name in (layout.group, layout.weight, *features) if name and name != layout.id]
     columns: dict[str, pl.Series] = {}
-    for column in [*first, *rest]:
+    for column in [*first, *layout.shown(frame, objects), *errors, *rest]:
         name = column.name
         while name in columns:
             name += "_"

@@ -4,26 +4,22 @@ import base64
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
-from typing import Any
+from importlib import resources
 
-import polars as pl
 import yaml
 from jinja2 import Environment, StrictUndefined
 
 from gate.checks import CHECKS
-from gate.checks.adversarial.classifier import Pattern
 from gate.core.escape import visible
 from gate.core.result import CheckResult, Result, SliceResult
 from gate.core.wording import counted, figure, p_figure, percent, shorten
-from gate.data.values import texts
-from gate.explain.common import Trait
+from gate.explain.aggregates import Aggregates
 from gate.explain.marks import Plot
 from gate.policy.where import describe
+from gate.report.charts import Drawing, draw
 from gate.report.wording import headline, setting
 
 _MOST_RULES = 150
-_ROWS, _COLUMNS, _CELL_LENGTH = 10, 30, 48
 _PICTURES, _PICTURE_BYTES = 4, 120_000  # for each kind of row
 _MOST_YAML = 2_000
 _PERCENT = {check.name for check in CHECKS if check.percent}
@@ -39,16 +35,15 @@ class Gauge:
     baseline: float | None
 
 
-def page(
-    result: Result,
-    *,
-    patterns: Mapping[str, Pattern],
-    obstacles: Mapping[str, str],
-    plots: Sequence[tuple[Plot, bytes]],
-    plotted_rows: int,
-    samples: Mapping[str, pl.DataFrame],
-    traits: Mapping[str, Sequence[Trait]],
-    pictures: Mapping[str, bytes],
+def report_files(result: Result, aggregates: Aggregates, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The page and its plots, by relative path. `files` may hold the task's pictures."""
+    drawings = [(plot, draw(plot)) for plot in aggregates.plots]
+    plots = {f"plots/{plot.name}.svg": drawing.file for plot, drawing in drawings}
+    return {"report.html": _page(result, aggregates, drawings, files).encode(), **plots}
+
+
+def _page(
+    result: Result, aggregates: Aggregates, drawings: Sequence[tuple[Plot, Drawing]], pictures: Mapping[str, bytes]
 ) -> str:
     environment = Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined, optimized=False
@@ -63,7 +58,6 @@ def page(
     }
     first, further = _arranged(result.by_urgency)
     room = max(_MOST_RULES - len(first), 0)
-    leaders = [d.name for key in ("regressed", "worst") if key in patterns for d in patterns[key].confirmed[:3]]
     return environment.from_string(_resource("report.html")).render(
         style=_resource("report.css"),
         result=result,
@@ -73,18 +67,14 @@ def page(
         further_rules=[(check, _numbers(check), _gauge(check)) for check in further[:room]],
         cut_rules=Counter(check.status for check in [*first[_MOST_RULES:], *further[room:]]),
         slices=[(piece, describe(piece.where), _pin(piece)) for piece in result.slices],
-        patterns=patterns,
-        obstacles=obstacles,
-        plots=plots,
-        plotted_rows=plotted_rows,
-        tables={name: _table(samples[name], leaders) for name in traits if len(samples.get(name, ()))},
-        traits=traits,
-        pictures={name: _pictures(pictures, name) for name in traits},
+        aggregates=aggregates,
+        plots=drawings,
+        pictures={name: _pictures(pictures, name) for name in aggregates.traits},
     )
 
 
 def _resource(name: str) -> str:
-    return (files("gate.report") / name).read_text(encoding="utf-8")
+    return (resources.files("gate.report") / name).read_text(encoding="utf-8")
 
 
 def _arranged(checks: Sequence[CheckResult]) -> tuple[list[CheckResult], list[CheckResult]]:
@@ -149,26 +139,6 @@ def _pin(piece: SliceResult) -> str:
         return "# Too long to show: copy its `where` from result.json."
     where = where.strip().replace("\n", "\n      ")
     return f"segments:\n  - where: {where}\n    checks:\n      loss: {{{limit}, min_p_value: 0.01}}"
-
-
-def _table(sample: pl.DataFrame, leaders: Sequence[str]) -> dict[str, Any]:
-    """The features that drive the errors come right after the errors themselves, and long text comes last."""
-    errors = max(sample.columns.index(name) for name in ("loss", "loss_change") if name in sample) + 1
-    names = list(dict.fromkeys([*sample.columns[:errors], *(n for n in leaders if n in sample), *sample.columns]))
-    shown = [sample[name][:_ROWS] for name in names[:_COLUMNS]]
-    shown[1:] = sorted(shown[1:], key=lambda column: max(map(len, _cells(column))) > _CELL_LENGTH / 2)
-    return {
-        "columns": [(column.name, column.dtype.is_numeric(), column.name in leaders) for column in shown],
-        "rows": list(zip(*map(_cells, shown), strict=True)),
-        "size": len(sample),
-        "cut_columns": len(names) - len(shown),
-    }
-
-
-def _cells(column: pl.Series) -> list[str]:
-    if column.dtype.is_float():
-        return ["" if value is None else figure(value) for value in column.fill_nan(None)]
-    return [visible(shorten(value or "", _CELL_LENGTH)) for value in texts(column)]
 
 
 def _pictures(pictures: Mapping[str, bytes], kind: str) -> list[tuple[str, bytes]]:

@@ -2,7 +2,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import matplotlib
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -14,9 +13,8 @@ from tables import classification_table, regression_table
 
 import gate
 from gate.core import limits
-from gate.explain import class_plots, loss_plots, residual_plots
+from gate.explain import class_plots, evidence, loss_plots, residual_plots
 from gate.explain.view import view_of
-from gate.report import evidence
 
 
 @pytest.fixture
@@ -26,11 +24,7 @@ def view(monkeypatch):
     def make(table, **options):
         seen = []
 
-        def keep(result, measured, *_):
-            seen.append(view_of(measured))
-            return result, {}
-
-        monkeypatch.setattr(evidence, "explain", keep)
+        monkeypatch.setattr(evidence, "view_of", lambda measured: seen.append(view_of(measured)) or seen[0])
         result = gate.check(table, mlflow=False, **options)
         return seen[0], result
 
@@ -55,7 +49,7 @@ def test_cooks_distances_equal_rs(view):
     assert found["Libya"] == ("2.68e-01", 0.5315)
     assert sorted(distance) == pytest.approx(sorted(fit.get_influence().cooks_distance[0]))
     plot = residual_plots.cooks_distance(rows)
-    assert plot.panels[0].texts[0][2] == "id Libya"
+    assert plot.panels[0].marks[-1].texts == ["id Libya"]
     assert "linear fit" in plot.reading
 
 
@@ -92,7 +86,10 @@ def test_reliability_and_confusion_equal_scikit_learns(view):
         np.array(calibration_curve(table.target, table.baseline, n_bins=10))
     )
     expected = confusion_matrix(table.target, table.prediction > 0.5, normalize="true")
-    assert class_plots.confusion(rows).panels[0].cells == pytest.approx(expected)
+    names, *_, candidate, _ = class_plots.confusion(rows).panels[0].marks
+    assert dict(zip(names.texts, candidate.x / 100, strict=True)) == pytest.approx(
+        {"0 → 1": expected[0, 1], "1 → 0": expected[1, 0]}
+    )
 
 
 def test_the_lorenz_curve_encloses_half_the_gini_index(view):
@@ -100,7 +97,7 @@ def test_the_lorenz_curve_encloses_half_the_gini_index(view):
     curve = loss_plots.lorenz(rows, result).panels[0].marks[1]
     index = next(check.value for check in result.checks if check.check == "gini")
     assert 1 - 2 * np.trapezoid(curve.y, curve.x) / 1e4 == pytest.approx(index, abs=0.002)
-    assert curve.label == f"candidate: Gini {index:.3f}"
+    assert f"{index:.3f} for the candidate" in loss_plots.lorenz(rows, result).reading
 
 
 def test_extreme_rows_of_a_sampled_table_stay_visible_and_count_once(view, monkeypatch):
@@ -115,25 +112,22 @@ def test_extreme_rows_of_a_sampled_table_stay_visible_and_count_once(view, monke
     plot = residual_plots.residuals_against_fitted(rows)
     assert plot.y_range[1] < 20
     assert [sum(len(mark.x) for mark in panel.marks if mark.shape == "beyond") for panel in plot.panels] == [1, 1]
-    assert residual_plots.cooks_distance(rows).panels[0].texts[0][2] == "id 123"
+    assert residual_plots.cooks_distance(rows).panels[0].marks[-1].texts == ["id 123"]
 
 
-def test_the_callers_matplotlib_settings_are_neither_used_nor_changed():
+def test_row_order_does_not_change_the_page():
     table = regression_table(300)
     gate.check(table, out="plain", mlflow=False)
-    with matplotlib.rc_context({"text.usetex": True, "figure.facecolor": "black", "font.size": 30}):
-        before = matplotlib.rcParams.copy()
-        gate.check(table.sample(frac=1, random_state=0), out="styled", mlflow=False)
-        assert matplotlib.rcParams.copy() == before
-    assert Path("plain/report.html").read_bytes() == Path("styled/report.html").read_bytes()
+    gate.check(table.sample(frac=1, random_state=0), out="shuffled", mlflow=False)
+    assert Path("plain/report.html").read_bytes() == Path("shuffled/report.html").read_bytes()
 
 
-def test_a_report_needs_neither_pyplot_nor_pandas_nor_scikit_learn():
+def test_a_report_needs_neither_matplotlib_nor_pandas_nor_scikit_learn():
     regression_table(300).to_parquet("t.parquet")
     script = (
-        "import sys, gate, gate.explain.booster as booster; booster.import_lightgbm_alone();"
+        "import sys, gate, gate.checks.adversarial.booster as booster; booster.import_lightgbm_alone();"
         "assert gate.check('t.parquet', mlflow=False).error_model;"
-        "print([name for name in ('matplotlib.pyplot', 'pandas', 'sklearn', 'scipy.stats') if name in sys.modules])"
+        "print([name for name in ('matplotlib', 'pandas', 'sklearn', 'scipy.stats') if name in sys.modules])"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout == "[]\n"

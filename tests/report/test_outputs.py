@@ -154,8 +154,8 @@ def test_an_interrupted_run_leaves_no_verdict(stop):
 def test_a_stored_result_of_each_format_opens_whole():
     for folder in (ROOT / "tests/stored").iterdir():
         stored = json.loads((folder / "result.json").read_text(encoding="utf-8"))
-        opened = gate.Result.load(folder).model_dump(mode="json")
-        assert {key: opened[key] for key in stored} == stored
+        opened = gate.Result.load(folder).model_dump(mode="json", exclude_unset=True)
+        assert opened == stored
 
 
 @pytest.mark.usefixtures("passed")

@@ -15,7 +15,6 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
 PATIENCE = 20_000
 HOSTILE = "<img src=x onerror=console.error(1)>"
-DRAWN = "images => images.map(image => image.complete && image.naturalWidth > 0)"
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +43,7 @@ def assert_whole(report):
     expect(report.locator("h1")).to_have_text("Do not ship this model", timeout=PATIENCE)
     expect(report.locator(".slice h3").first).to_contain_text(HOSTILE)
     expect(report.locator("footer")).to_be_attached()
-    assert report.locator("img").evaluate_all(DRAWN) == [True] * 7
+    expect(report.locator("#plots svg")).to_have_count(12)
 
 
 @pytest.mark.parametrize("width", [1280, 360])

@@ -1,0 +1,53 @@
+"""Gathers what a judged run leaves behind: debug samples and, for a report, explanations and aggregates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from gate.core.result import Result
+from gate.data.csv_output import to_csv
+from gate.engine.measuring import Measured
+from gate.explain import drivers
+from gate.explain.advice import next_steps
+from gate.explain.aggregates import FILE, Aggregates
+from gate.explain.common import traits
+from gate.explain.explorer import explorer
+from gate.explain.plots import plots_of
+from gate.explain.samples import debug_samples, extreme_rows, path_of
+from gate.explain.view import view_of
+
+ALIKE_FILE = "shift/like-evaluation.csv"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    result: Result
+    files: dict[str, bytes]
+    """By relative path."""
+    aggregates: Aggregates | None = None
+
+
+def gather(result: Result, measured: Measured, own: Mapping[str, bytes], *, report: bool) -> Evidence:
+    """`own` are the files that the task made while it read its inputs."""
+    extremes = extreme_rows(measured, result)
+    samples = debug_samples(measured, result, extremes)
+    result = result.model_copy(update={"samples": {name: path_of(name) for name in samples}})
+    files = {**own, **{path_of(name): to_csv(sample) for name, sample in samples.items()}}
+    if shifts := drivers.attachments(measured, "shift"):
+        files[ALIKE_FILE] = to_csv(shifts[0][1].alike)
+    if not report:
+        return Evidence(drivers.recorded(result, drivers.ruled(measured)), files)
+
+    view = view_of(measured)
+    patterns, obstacles = drivers.fitted(measured)
+    result = drivers.recorded(result, patterns)
+    result = result.model_copy(update={"next_steps": next_steps(result, view, patterns, measured.scan.context)})
+    found = drivers.summarised(patterns, obstacles)
+    aggregates = Aggregates(
+        plots=plots_of(view, result, [sweep for _, sweep in drivers.attachments(measured, "response")]),
+        plotted_rows=view.random,
+        explorer=explorer(measured, result, extremes, found),
+        drivers=found,
+        traits=traits(view),
+    )
+    pictures = view.layout.task.files({name: extremes[name] for name in view.extremes})
+    return Evidence(result, {**files, **pictures, FILE: aggregates.to_json()}, aggregates)

@@ -1,0 +1,165 @@
+"""The rows that the report's explorer works from: the whole table where it fits, and otherwise a weighted sample."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic_core import to_json
+
+from gate.core.objects import Array, Objects
+from gate.core.result import Result
+from gate.data.sample import KEY, Sample
+from gate.data.values import texts
+from gate.engine.measuring import Measured
+from gate.explain.aggregates import Bins, Drivers, Explorer
+from gate.explain.residual_plots import error_label
+from gate.explain.samples import shown
+from gate.slices.columns import cut, in_words
+from gate.slices.features import Feature
+from gate.tasks.layout import Layout
+
+# These keep the page under 2 MB, whatever the table.
+_FIGURE_BYTES, _CELL_BYTES = 640_000, 560_000
+_BYTES_OF_A_ROW, _BYTES_OF_LABELS = 44, 200
+_MOST_FEATURES, _MOST_COLUMNS, _CELL_LENGTH, _LIST_ROWS = 600, 30, 240, 200
+_LISTED = 50  # for each row that the policy's `samples` ask for
+_RANGES, _MOST_VALUES = 10, 25
+
+
+def explorer(
+    measured: Measured, result: Result, extremes: Mapping[str, pl.DataFrame], drivers: Mapping[str, Drivers]
+) -> Explorer:
+    sample, layout, sizes = measured.sample, measured.scan.layout, measured.scan.samples
+    assert sample is not None
+    assert sizes is not None
+    names = _telling_first(layout, result, drivers)[:_MOST_FEATURES]
+    room = (_FIGURE_BYTES - _BYTES_OF_LABELS * len(names)) // (_BYTES_OF_A_ROW + len(names))
+    drawn, stands_for = _drawn(sample.uniform(), room, result.rows)
+    lists = {name: frame[:_LIST_ROWS][drawn.columns] for name, frame in extremes.items()}
+    frame, keys = _lists_first(drawn, list(lists.values()))
+    objects = layout.objects(frame)
+    counted = np.zeros(len(frame))  # a row that is here only to be listed counts for nothing
+    counted[_places(keys, drawn)] = stands_for
+    complete = len(drawn) == result.rows
+
+    most = _LISTED * max(sizes.worst, sizes.best, sizes.regressed)
+    table = _table(frame[:most], objects.take(slice(most)), layout, names)
+    cells = _fitting(table)
+    places = {name: _places(keys, rows) for name, rows in lists.items()}
+    pickable = [*names, layout.task.target] if layout.task.classes and layout.task.target else names
+    features = {feature.name: feature for feature in reversed(cut(frame, pickable))}  # numbers as ranges, not codes
+    return Explorer(
+        complete=complete,
+        features=[_bins(features[name]) for name in pickable if name in features],
+        figures=_figures(objects) | ({} if complete else {"stands_for": _rounded(pl.Series(counted), 3).to_list()}),
+        error_label=error_label(layout, objects),
+        columns=table.columns,
+        cells=cells,
+        lists={name: rows[rows < len(cells)].tolist() for name, rows in places.items()},
+    )
+
+
+def _telling_first(layout: Layout, result: Result, drivers: Mapping[str, Drivers]) -> list[str]:
+    regressed = [name for piece in result.slices if piece.kind == "regressed" for name in piece.where]
+    driving = [driver.name for key in ("worst", "regressed") if key in drivers for driver in drivers[key].features]
+    others = [name for piece in result.slices for name in piece.where]
+    known = set(layout.features)
+    return [name for name in dict.fromkeys([*regressed, *driving, *others, *layout.features]) if name in known]
+
+
+def _drawn(sample: Sample, room: int, rows: int) -> tuple[pl.DataFrame, Array]:
+    """Priority sampling (Duffield, Lund and Thorup, 2007), and how many of the table's rows each row stands for.
+
+    It favours rows whose loss is large or changed much, since they decide a mean, and weights them down to match.
+    """
+    objects = sample.objects
+    sizes = [objects.candidate["loss"], *([] if objects.baseline is None else [np.abs(objects.rise)])]
+    size = 1 + sum(values / (values.mean() or 1) for values in sizes) * np.ones(len(objects))
+    priority = size / ((objects.shared["key"] + 1.0) / (sample.rate * 2.0**64))
+    order = np.argsort(-priority)
+    chance = np.minimum(size / priority[order[room]], 1) if len(order) > room else np.ones(len(order))
+    return sample.frame[order[:room]], rows / len(order) / chance[order[:room]]
+
+
+def _lists_first(drawn: pl.DataFrame, lists: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, Array]:
+    """Each row once. The heads of all the lists come first, so that a cut takes only their ends."""
+    rank = np.concatenate([np.arange(len(rows)) for rows in lists])
+    frame = pl.concat([pl.concat(lists)[np.argsort(rank, kind="stable")], drawn])
+    frame = frame.filter(pl.col(KEY).is_first_distinct())
+    return frame, frame[KEY].to_numpy()
+
+
+def _places(keys: Array, rows: pl.DataFrame) -> Array:
+    order = np.argsort(keys)
+    places: Array = order[np.searchsorted(keys[order], rows[KEY].to_numpy())]
+    return places
+
+
+def _figures(objects: Objects) -> dict[str, list[Any]]:
+    arrays = {
+        prefix + name: model[name]
+        for prefix, model in zip(("", "baseline_"), objects.models, strict=False)
+        for name in ("loss", "error")
+        if name in model
+    }
+    if objects.weight is not None:
+        arrays["weight"] = objects.weight
+    figures = {name: _rounded(pl.Series(values, dtype=pl.Float64), 5).to_list() for name, values in arrays.items()}
+    if objects.group is not None:
+        figures["group"] = np.unique(objects.group, return_inverse=True)[1].tolist()
+    return figures
+
+
+def _bins(feature: Feature) -> Bins:
+    """Ranges that hold about equal shares of the rows, or the commonest categories."""
+    size, counts = len(feature.counts), feature.counts
+    if not feature.ordered:
+        joined = np.minimum(np.arange(size), min(_MOST_VALUES + 1, size - 1))
+    elif size <= _MOST_VALUES:
+        joined = np.arange(size)
+    else:
+        joined = np.append(0, 1 + (np.cumsum(counts[1:]) - counts[1:] // 2 - 1) * _RANGES // counts[1:].sum())
+    used = np.unique(joined[counts > 0])
+    labels = [
+        in_words(feature, np.flatnonzero(joined == place).tolist())
+        if feature.ordered or place < joined[-1]
+        else "all other values"
+        for place in used
+    ]
+    codes = (np.searchsorted(used, joined) + ord("A")).astype(np.uint8)[feature.codes]
+    return Bins(feature.name, labels, codes.tobytes().decode(), feature.ordered)
+
+
+def _table(frame: pl.DataFrame, objects: Objects, layout: Layout, features: Sequence[str]) -> pl.DataFrame:
+    errors = [pl.Series("loss", objects.candidate["loss"])]
+    if objects.baseline is not None:
+        errors += [pl.Series("baseline_loss", objects.baseline["loss"]), pl.Series("loss_change", objects.rise)]
+    table = shown(frame, objects, layout, errors, features[:_MOST_COLUMNS])
+    return pl.DataFrame([_cells(column, is_id=column.name in (layout.id, "row")) for column in table])
+
+
+def _cells(column: pl.Series, *, is_id: bool) -> pl.Series:
+    if column.dtype.is_float() and not is_id:
+        return _rounded(column, 5)
+    # JavaScript would round a larger whole number.
+    if column.dtype.is_integer() and not is_id and not (column.cast(pl.Float64).abs() > 2**53).any():
+        return column
+    return texts(column).str.slice(0, _CELL_LENGTH)
+
+
+def _rounded(column: pl.Series, digits: int) -> pl.Series:
+    """Whole digits are all kept. What is not finite becomes null."""
+    values = column.cast(pl.Float64)
+    short = values.round(0).zip_with(values.abs() >= 10**digits, values.round_sig_figs(digits))
+    return short.set(~short.is_finite().fill_null(True), None)
+
+
+def _fitting(table: pl.DataFrame) -> list[list[Any]]:
+    rows, room = [], _CELL_BYTES
+    for row in table.iter_rows():
+        text = to_json(row)
+        if (room := room - len(text) - 5 * text.count(b"<")) < 0:  # a page writes < as six letters
+            break
+        rows.append(list(row))
+    return rows
