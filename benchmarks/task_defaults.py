@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gate.checks import RULES
 from gate.core.request import Request
 from gate.data.table import LocalTable
 from gate.engine.findings import findings
@@ -59,7 +60,7 @@ def main() -> None:
                 Path(folder), 6000, changed=False, **settings
             )
             request = replace(Request(**keywords), out=None, report=False)
-            prepared = prepare(request, load(request))
+            prepared = prepare(request, load(request, RULES))
         for objects in (100, 5000):
             blocked = list(filter(None, (trial(prepared, request, objects, seed) for seed in range(options.trials))))
             causes = dict(Counter(check for checks in blocked for check in checks))

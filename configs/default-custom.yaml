@@ -8,7 +8,7 @@ checks:
     # that is mostly zero has a noisy mean.
     - {max_increase: 25%, min_p_value: 0.05}
     # One absurd value defeats any t-test. The floor spares rare errors of 0 or 1, where one more may double the mean.
-    - {max_increase: 300%, floor: 0.1}
+    - {max_increase: 300%, floor: 0.1, in_segments: false}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   slices: {max_increase: 20%, min_p_value: 0.005}
   # A few absurd outputs hide in any mean. Objects that are hard for both models do not count.

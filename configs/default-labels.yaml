@@ -4,7 +4,7 @@ checks:
   # Retraining moves the error rate by a few percent of itself at most.
   loss: {max_increase: 2%, min_p_value: 0.005}
   # Little data is no excuse: a much worse model is blocked without waiting for significance.
-  accuracy: {max_decrease: 0.08}
+  accuracy: {max_decrease: 0.08, in_segments: false}
   # Accuracy hides the loss of a rare class. For several classes this is the mean over them.
   f1: {max_decrease: 0.03, min_p_value: 0.002}
   # Among many classes, the mean hides the loss of one.
@@ -17,4 +17,4 @@ checks:
   # Negative flips: rows that the baseline got right. Users notice them even when as many others were fixed.
   worse_share: {max: 15%, min_p_value: 0.01, severity: warn}
   # With nothing to compare with, a model must at least beat one that ignores its input.
-  kappa: {min: 0.02, when: no_baseline}
+  kappa: {min: 0.02, when: no_baseline, in_segments: false}

@@ -10,7 +10,7 @@ checks:
     - {max_increase: 25%, min_p_value: 0.005}
     # Little data is no excuse: a much worse model is blocked without waiting for significance.
     # Without this floor, a handful of rows would decide for a nearly perfect model.
-    - {max_increase: 25%, floor: 0.05}
+    - {max_increase: 25%, floor: 0.05, in_segments: false}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   # The floor spares groups where a probability of 0.001 became 0.01.
   # Any retrain moves small groups both ways; such churn only warns.
@@ -24,7 +24,7 @@ checks:
     - {max: 0.1, min_p_value: 0.005, severity: warn, when: no_baseline}
   # A few sure and wrong answers hide in any mean. Those that both models share do not count.
   # A loss of 5 more means that the true class was given 150 times less probability.
-  tails: {own: true, least: 5, max_increase: 300%, floor: 0.25%}
+  tails: {own: true, least: 5, max_increase: 300%, floor: 0.25%, in_segments: false}
   worse_share:
     # A reseeded model is a little worse on half the rows, so only a rise of a quarter counts.
     # Many clear losers together with a less even loss mean that some rows pay for the gains of others.
@@ -34,4 +34,4 @@ checks:
   # The Gini index also rises when easy rows improve, so alone it is no finding.
   gini: {max_increase: 0.03, min_p_value: 0.1, together_with: worse_share, severity: warn}
   # With nothing to compare with, a model must at least rank better than a coin.
-  roc_auc: {min: 0.52, when: no_baseline}
+  roc_auc: {min: 0.52, when: no_baseline, in_segments: false}

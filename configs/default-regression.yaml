@@ -7,7 +7,7 @@ checks:
     # A larger rise needs less evidence.
     - {max_increase: 5%, min_p_value: 0.05}
     # Little data is no excuse: a much worse model is blocked without waiting for significance.
-    - {max_increase: 25%}
+    - {max_increase: 25%, in_segments: false}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   # Any retrain moves small groups both ways; such churn only warns.
   slices: {max_increase: 15%, min_p_value: 0.01, allow_churn: true}
@@ -18,9 +18,9 @@ checks:
   tails:
     # A few absurd predictions hide in any mean. Outliers that both models share do not count.
     # The lax p-value only spares a single such row in a small table.
-    - {own: true, max_increase: 300%, floor: 0.15%, min_p_value: 0.2}
+    - {own: true, max_increase: 300%, floor: 0.15%, min_p_value: 0.2, in_segments: false}
     # Where errors have a long tail anyway, the absurd ones stand out only further along it.
-    - {own: true, times: 25, max_increase: 200%, floor: 0.15%}
+    - {own: true, times: 25, max_increase: 200%, floor: 0.15%, in_segments: false}
     # Large tables show a rarer fault, and five such rows are enough in any table when they are this far out.
     - {own: true, times: 25, max_increase: 100%, floor: 0.002%, min_p_value: 0.02}
     - {own: true, max_increase: 100%, floor: 0.02%, min_p_value: 0.001}
@@ -33,7 +33,7 @@ checks:
   gini:
     # The Gini index also rises when easy rows improve, so alone it is no finding.
     - {max_increase: 0.03, min_p_value: 0.1, together_with: worse_share, severity: warn}
-    - {max: 0.9, severity: warn, when: no_baseline}
+    - {max: 0.9, severity: warn, when: no_baseline, in_segments: false}
   # Real residuals are never normal or evenly spread. These two only warn, and only of a large change.
   normality:
     - {max_increase: 0.15, min_p_value: 0.01, severity: warn}
@@ -42,4 +42,4 @@ checks:
     - {max_increase: 300%, min_p_value: 0.01, severity: warn}
     - {max: 20, min_p_value: 0.01, severity: warn, when: no_baseline}
   # With nothing to compare with, a model must at least beat the mean of the targets.
-  r2: {min: 0, when: no_baseline}
+  r2: {min: 0, when: no_baseline, in_segments: false}

@@ -5,13 +5,13 @@ checks:
     # Retraining moves the mean IoU by less than half a point.
     - {max_decrease: 0.005, min_p_value: 0.002}
     # Little data is no excuse: a much worse model is blocked without waiting for significance.
-    - {max_decrease: 0.15}
+    - {max_decrease: 0.15, in_segments: false}
     # The mean over the classes shows the loss of a rare one, but a few stray pixels can move it, so this only warns.
     - {average: pooled, max_decrease: 0.02, min_p_value: 0.002, severity: warn}
     # With nothing to compare with, the masks must at least overlap the truth.
-    - {min: 0.1, when: no_baseline}
+    - {min: 0.1, when: no_baseline, in_segments: false}
     # Rightly empty images can carry that mean, so the objects must be found too.
-    - {average: pooled, min: 0.1, when: no_baseline}
+    - {average: pooled, min: 0.1, when: no_baseline, in_segments: false}
   # A broken group blocks even when the average improved. The limit is in points of IoU, and the p-value is corrected
   # for the search.
   slices: {max_increase: 0.02, min_p_value: 0.005}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from gate.checks import RULES
 from gate.core.problems import GateError, describe_failure
 from gate.core.process import release_memory
 from gate.core.request import Request
@@ -17,7 +18,7 @@ def run(request: Request, announce: Callable[[Result], None] = lambda _: None) -
     """`announce` gets the verdict before anything is logged. What stops the run is saved as an error, then raised."""
     with Session(request) as mlflow, output_folder(mlflow.out, request.inputs) as folder:
         try:
-            policy = load(request)
+            policy = load(request, RULES)
             result = _judge(mlflow.fetch(), policy, folder)
         except BaseException as error:
             failure = Result(verdict="error", problems=describe_failure(error), private=getattr(error, "private", []))

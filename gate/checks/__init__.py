@@ -6,7 +6,7 @@ from gate.checks import (
     bias,
     calibration,
     curve_metrics,
-    explanations,
+    error_model,
     gini,
     heteroscedasticity,
     label_metrics,
@@ -14,6 +14,8 @@ from gate.checks import (
     normality,
     quantile_coverage,
     regression_metrics,
+    response,
+    shift,
     slices,
     tails,
     task_metrics,
@@ -39,11 +41,19 @@ CHECKS: list[Check[Any]] = [
     *normality.CHECKS,
     *heteroscedasticity.CHECKS,
     *unimodality.CHECKS,
-    *explanations.CHECKS,
+    *error_model.CHECKS,
+    *shift.CHECKS,
+    *response.CHECKS,
 ]
 RULES: dict[str, type[Rule]] = {check.name: check.rule for check in CHECKS}
 """The options of each name. Where checks share a name, the last one's options must suit them all."""
 
 
 def find(name: str, kind: str) -> Check[Any] | None:
-    return next((check for check in CHECKS if check.name == name and kind in check.kinds), None)
+    return next((check for check in CHECKS if check.name == name and check.serves(kind)), None)
+
+
+def register(check: Check[Any]) -> None:
+    """Adds a user's own check. A notebook may run its cell twice, so it replaces an earlier one of its name."""
+    CHECKS[:] = [*(other for other in CHECKS if other.name != check.name), check]
+    RULES[check.name] = check.rule

@@ -1,49 +1,28 @@
 """What a check is: typed options, and a pure function from evidence to a measurement."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
+from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.policy.rule import Rule
 from gate.stats.moments import Moments
 from gate.stats.significance import Test
 
-if TYPE_CHECKING:
-    from gate.core.request import Request
+if TYPE_CHECKING:  # a mistake in the policy is reported before the table libraries load
     from gate.data.sample import Sample
-    from gate.slices.confirm import Slice
+    from gate.slices.recount import Recount
     from gate.tasks.layout import Layout
 
 R = TypeVar("R", bound=Rule)
 
 NUMERIC = ("regression", "quantile")
 CLASSIFIERS = ("probabilities", "labels")
-KINDS = (*NUMERIC, *CLASSIFIERS, "ranking", "segmentation", "attention", "custom")
-"""The kinds of model output. Each has a built-in default policy."""
 
 
 class UndefinedError(Exception):
     """The check has no value on these objects. The text finishes the sentence "cannot be computed: ..."."""
-
-
-@dataclass(frozen=True)
-class Context:
-    """Figures of the whole table, known before any check's terms are added up."""
-
-    rows: int
-    loss: float
-    baseline_loss: float | None
-    target: float
-    """The mean target."""
-    weight: float
-    """The total weight."""
-    typical_loss: float
-    """The mean loss of the baseline, if there is one; but less where a few outliers make up most of it."""
-    rise_rms: float
-    """The root mean square of the change in per-object loss ..."""
-    fall_rms: float
-    """... and of its falls alone, which no fault of the candidate can inflate; again without dominant outliers."""
 
 
 _NOT_ASKED_FOR: Any = None
@@ -55,11 +34,12 @@ class Evidence:
 
     context: Context
     layout: "Layout"
-    request: "Request"
     moments: Moments = _NOT_ASKED_FOR
     objects: Objects = _NOT_ASKED_FOR
     sample: "Sample" = _NOT_ASKED_FOR
-    slices: Sequence["Slice"] = ()
+    recount: "Recount" = _NOT_ASKED_FOR
+    inputs: Mapping[str, Any] = _NOT_ASKED_FOR
+    whole_table: bool = True
 
 
 @dataclass(frozen=True)
@@ -72,16 +52,22 @@ class Measurement:
     """The number of independent units behind the covariance."""
     test: Test | None = None
     """The textbook test. None gives the paired test of the two values."""
-    noise: float = 0.0
+    chance_lift: float = 0.0
     """How far chance alone lifts the value, for values such as distances that can only err upwards."""
-    rivals: int = 1
-    """How many values this one was picked from. P-values are multiplied by it."""
+    picked_from: int = 1
+    """How many values this one is the worst of. P-values are multiplied by it."""
     within_limit: Test | None = None
     """The test of "it is really within the limit", from a check that knows better than its covariance."""
+    sentence: str = ""
+    """The finding in the user's own units, in place of "Title rose 3%, from ... to ...". The limit follows it."""
+    unit: float | None = None
+    """What turns a value into those units, so that the limit is shown in them too."""
     remark: str = ""
     """A clause that ends the message."""
     details: dict[str, Any] = field(default_factory=dict)
-    """Goes into result.json."""
+    """Goes into this rule's entry in result.json."""
+    result_fields: dict[str, Any] = field(default_factory=dict)
+    """Fields of the result that a measurement of the whole table fills in, such as `slices`."""
     attachment: Any = None
     """Goes to the report only."""
 
@@ -93,13 +79,16 @@ class Check(Generic[R]):
     """How a sentence names the value."""
     rule: type[R]
     measure: Callable[[Evidence, R], Measurement]
-    kinds: Collection[str] = KINDS
+    kinds: Collection[str] | None = None
+    """The kinds of model that it serves. Default: all."""
     terms: Callable[[Objects, R, Context], Sequence[Array]] | None = None
     """Per-object terms. Their means over all rows arrive as `Evidence.moments`."""
     reads: Collection[str] = ()
     """The per-object arrays that an order statistic needs. They arrive as `Evidence.objects`."""
     features: bool = False
-    """Whether it needs rows with their features. They arrive as `Evidence.sample`."""
+    """Whether it needs rows with their features. They arrive as `Evidence.sample`, with `Evidence.recount`."""
+    inputs: Collection[str] = ()
+    """What it needs of the user's request, such as `model` or `train`. They arrive as `Evidence.inputs`."""
     higher_is_better: bool = False
     percent: bool = False
     """Whether the value is shown as a percentage."""
@@ -108,6 +97,13 @@ class Check(Generic[R]):
     `inside`: the value is itself a comparison. `unused`: the value has no counterpart for the baseline."""
     textbook: bool = True
     """Whether `min_p_value` has a meaning."""
+    advice: str = ""
+    """What to do about a breach."""
+    for_report: Mapping[str, Any] | None = None
+    """A rule by which it runs where the policy has none, only so that the report gets its `result_fields`."""
+
+    def serves(self, kind: str) -> bool:
+        return self.kinds is None or kind in self.kinds
 
     def compares(self, rule: Rule) -> bool:
         """Whether this rule cannot be judged without a baseline."""

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from gate.checks.base import CLASSIFIERS, Check, Context, Evidence, Measurement
+from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement
 from gate.checks.estimate import from_means
+from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.core.wording import figure
 from gate.policy.rule import Rule
@@ -38,4 +39,15 @@ def _measure(evidence: Evidence, _: Rule) -> Measurement:
     )
 
 
-CHECKS = [Check("bias", "Bias", Rule, _measure, ["regression", *CLASSIFIERS], _terms, baseline="optional")]
+CHECKS = [
+    Check(
+        "bias",
+        "Bias",
+        Rule,
+        _measure,
+        ["regression", *CLASSIFIERS],
+        _terms,
+        baseline="optional",
+        advice="Look for drift in the target or a transform that is not undone.",
+    )
+]

@@ -49,7 +49,7 @@ def _measure(evidence: Evidence, rule: CalibrationRule) -> Measurement:
     return replace(
         from_influence(objects, lambda model: _expected_error(objects, model, rule.bins)),
         test=Test("Hosmer-Lemeshow", statistic, float(chdtrc(max(used.sum(), 1), statistic))),
-        noise=float(np.sqrt(variance * 2 / math.pi).sum() / sums.total[:, 0].sum()),
+        chance_lift=float(np.sqrt(variance * 2 / math.pi).sum() / sums.total[:, 0].sum()),
     )
 
 

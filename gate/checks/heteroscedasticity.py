@@ -124,7 +124,7 @@ def _measure(evidence: Evidence, rule: HeteroscedasticityRule) -> Measurement:
     )
     assert measured.covariance is not None
     # Picking the extremes of k bins stretches the ratio, by about this many standard errors.
-    measured = replace(measured, noise=math.sqrt(measured.covariance[0, 0] * 2 * math.log(len(bins) / 2)))
+    measured = replace(measured, chance_lift=math.sqrt(measured.covariance[0, 0] * 2 * math.log(len(bins) / 2)))
     alone = objects.independent()
     try:
         test = _test(
@@ -146,5 +146,6 @@ CHECKS = [
         NUMERIC,
         reads=["error", "prediction", "target"],
         baseline="optional",
+        advice="Weight the rows, or model the spread with quantiles.",
     )
 ]

@@ -88,7 +88,9 @@ def _class_recall(moments: Moments, label: str, classes: int) -> Measurement:
     (new, old), units = moments.mean.tolist(), moments.units
     covariance = moments.covariance + np.outer(moments.mean, moments.mean) / units
     test = t_test("paired t-test", old - new, standard_error(covariance, [1, -1]), units, sides=1)
-    return Measurement(new, old, covariance, units, test, rivals=classes, remark=f"of the class '{shorten(label)}'")
+    return Measurement(
+        new, old, covariance, units, test, picked_from=classes, remark=f"of the class '{shorten(label)}'"
+    )
 
 
 def _kappa(evidence: Evidence, _: Rule) -> Measurement:

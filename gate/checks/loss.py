@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from gate.checks.base import CLASSIFIERS, KINDS, Check, Context, Evidence, Measurement, R
+from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement, R
 from gate.checks.estimate import from_means
+from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.policy.rule import Rule, ShareRule
 
@@ -13,7 +14,7 @@ def mean_check(
     name: str,
     title: str,
     rule: type[R],
-    kinds: Collection[str],
+    kinds: Collection[str] | None,
     array: Callable[[R], str] | None = None,
     **traits: Any,
 ) -> Check[R]:
@@ -29,7 +30,7 @@ def mean_check(
 
 
 CHECKS: list[Check[Any]] = [
-    mean_check("loss", "Loss", Rule, KINDS),
+    mean_check("loss", "Loss", Rule, None),
     mean_check("log_loss", "Log loss", Rule, ["probabilities"]),
     mean_check("brier", "Brier score", Rule, ["probabilities"]),
     mean_check("accuracy", "Accuracy", ShareRule, CLASSIFIERS, higher_is_better=True, percent=True),

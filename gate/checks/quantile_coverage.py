@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from gate.checks.base import Check, Context, Evidence, Measurement
+from gate.checks.base import Check, Evidence, Measurement
 from gate.checks.estimate import from_means
+from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.policy.rule import Rule, ShareRule
 from gate.stats.moments import Moments
@@ -67,8 +68,8 @@ def _bias(evidence: Evidence, _: Rule) -> Measurement:
     moments, levels = evidence.moments, np.array(evidence.layout.task.levels)
     unit = np.repeat(2 * levels * (1 - levels), 2)  # the typical error, E|1{y <= q} - level|
     found = from_means(moments, evidence.layout.models, partial(_largest_gap, levels=levels, unit=unit))
-    noise = float((_errors(moments, levels) / unit).max() * np.sqrt(np.log(len(levels))))
-    return _tested(replace(found, noise=noise), moments, levels)
+    lift = float((_errors(moments, levels) / unit).max() * np.sqrt(np.log(len(levels))))
+    return _tested(replace(found, chance_lift=lift), moments, levels)
 
 
 def _calibration(evidence: Evidence, _: Rule) -> Measurement:

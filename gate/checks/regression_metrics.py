@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gate.checks.base import NUMERIC, Check, Context, Evidence, Measurement, UndefinedError
+from gate.checks.base import NUMERIC, Check, Evidence, Measurement, UndefinedError
 from gate.checks.estimate import Formula, from_means, plain_mean
+from gate.core.context import Context
 from gate.core.objects import Array, Errors, Objects
 from gate.core.wording import counted
 from gate.policy.rule import RatioRule, Rule

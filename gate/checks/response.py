@@ -70,7 +70,7 @@ def _swept(sample: "Sample", name: str, rule: ResponseRule) -> Array:
 def _curves(model: Any, rows: "pl.DataFrame", name: str, swept: Array, evidence: Evidence) -> Array:
     from gate.inputs.models import predict, scorer_of
 
-    layout, task, derive, curves = evidence.layout, evidence.layout.task, evidence.request.derive, []
+    layout, task, derive, curves = evidence.layout, evidence.layout.task, evidence.inputs["derive"], []
     picks = scorer_of(model).features  # a model that names its inputs may use the group
     frame = rows[[*layout.features, *filter(None, {layout.group, layout.weight} if picks else ())]].to_pandas()
     positive = None if task.positive is None else task.classes[task.positive]
@@ -104,10 +104,10 @@ def _faults(curves: Array, rule: ResponseRule) -> tuple[Array, Array]:
 
 
 def _measure(evidence: Evidence, rule: ResponseRule) -> Measurement:
-    request, name = evidence.request, evidence.layout.named[rule.feature]
-    if request.model is None:
+    given, name = evidence.inputs, evidence.layout.named[rule.feature]
+    if given["model"] is None:
         raise UndefinedError("it needs the model itself. Give it with --model, or model= in Python")
-    if rule.limits_change and request.baseline_model is None:
+    if rule.limits_change and given["baseline_model"] is None:
         raise UndefinedError("a limit on the change needs the baseline model itself. Give it with --baseline-model")
     if name not in evidence.layout.features:
         raise UndefinedError(f"'{name}' is not among the features")
@@ -116,7 +116,7 @@ def _measure(evidence: Evidence, rule: ResponseRule) -> Measurement:
     moved = np.flatnonzero((np.diff(swept[:, :: rule.steps]) > 0).all(axis=1))
     if not len(moved):
         raise UndefinedError(f"a change of {rule.change} moves no value of '{name}'. Give a larger or an absolute one")
-    models = [model for model in (request.model, request.baseline_model) if model is not None]
+    models = [model for model in (given["model"], given["baseline_model"]) if model is not None]
     curves = [_curves(model, sample.frame[moved], name, swept[moved], evidence) for model in models]
     objects = sample.objects.take(moved)
     found = [_faults(one, rule) for one in curves]
@@ -136,6 +136,8 @@ CHECKS = [
         ResponseRule,
         _measure,
         features=True,
+        inputs=["model", "baseline_model", "derive"],
+        advice="For flat rows, bin the feature more finely. For the wrong way, add a monotone constraint.",
         percent=True,
         baseline="optional",
         textbook=False,

@@ -19,7 +19,7 @@ class ShiftRule(AdversarialRule):
 def _measure(evidence: Evidence, rule: ShiftRule) -> Measurement:
     from gate.checks.adversarial.training import compare
 
-    train = rule.train if evidence.request.train is None else evidence.request.train
+    train = rule.train if evidence.inputs["train"] is None else evidence.inputs["train"]
     if train is None:
         raise UndefinedError("it needs the training table. Name it with --train, or with `train:` in the rule")
     shift = compare(train, evidence.sample.uniform(), evidence.layout, rule.features(evidence), rule.export)
@@ -29,5 +29,14 @@ def _measure(evidence: Evidence, rule: ShiftRule) -> Measurement:
 
 
 CHECKS = [
-    Check("shift", "ROC-AUC of training against evaluation rows", ShiftRule, _measure, features=True, baseline="unused")
+    Check(
+        "shift",
+        "ROC-AUC of training against evaluation rows",
+        ShiftRule,
+        _measure,
+        features=True,
+        inputs=["train"],
+        advice="Retrain on fresher data, or validate on the exported training rows that are most like these.",
+        baseline="unused",
+    )
 ]

@@ -3,8 +3,11 @@
 from pydantic import Field
 
 from gate.checks.base import Check, Evidence, Measurement
+from gate.core.result import SliceResult, rounded
+from gate.core.wording import counted, figure, percent
 from gate.policy.rule import Rule
 from gate.policy.values import Size, allowance
+from gate.policy.where import describe
 from gate.stats.significance import Test
 
 _METHOD = "self-normalised paired test, corrected for the search"
@@ -31,9 +34,30 @@ class SlicesRule(Rule):
 
 
 def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
-    found = [piece for piece in evidence.slices if piece.kind == "regressed"]
+    from gate.slices.confirm import Limit
+    from gate.slices.find import Hunt, find_slices
+
+    context = evidence.context
+    limit = Limit(
+        *rule.allowed, rule.least(context.typical_loss), rule.min_rows, rule.min_p_value or 0, rule.allow_churn
+    )
+    slices = find_slices(Hunt(evidence.layout, evidence.sample, evidence.recount, limit, evidence.whole_table), context)
+    records = [
+        SliceResult(
+            kind=piece.kind,
+            where=dict(piece.where),
+            description=describe(piece.where),
+            rows=piece.rows,
+            **rounded({"loss": piece.loss, "baseline_loss": piece.baseline_loss, "p_value": piece.p_value}),
+        )
+        for piece in slices
+        if piece.where
+    ]
+    found = [piece for piece in slices if piece.kind == "regressed"]
     if not found:
-        return Measurement(0.0, test=Test(_METHOD, None, 1.0))
+        return Measurement(
+            0.0, test=Test(_METHOD, None, 1.0), sentence="No group of rows regressed", result_fields={"slices": records}
+        )
     (relative, absolute), least = rule.allowed, rule.least(evidence.context.typical_loss)
     values = [piece.rise if isinstance(rule.max_increase, float) else piece.increase(least) for piece in found]
     tests = [piece.test_rise(_METHOD, relative, absolute, least) for piece in found]
@@ -41,12 +65,17 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     sure = [test.p_value < (rule.min_p_value or 1) for test in tests]
     best = min(range(len(found)), key=lambda i: (not sure[i], values[i] <= relative + absolute))  # else the strongest
     piece = found[best]
+    absolute = isinstance(rule.max_increase, float) or not piece.baseline_loss
+    amount = f"by {figure(piece.rise)}" if absolute else percent(piece.increase(0))
+    place = f"where {describe(piece.where)}" if piece.where else "across the table"
     return Measurement(
         values[best],
         covariance=piece.variance_of(values[best]),
         units=piece.moments.units,
         test=tests[best],
         within_limit=tests[best],
+        sentence=f"Loss rose {amount} {place}: {counted(piece.rows, 'row')}",
+        result_fields={"slices": records},
         remark="other groups improved, so this may be retraining noise" if piece.churn else "",
         details={"where": piece.where, "rows": piece.rows, "loss": piece.loss, "baseline_loss": piece.baseline_loss},
     )
@@ -61,5 +90,7 @@ CHECKS = [
         features=True,
         percent=True,
         baseline="inside",
+        advice="Compare how the two models' training data and feature code treat these rows.",
+        for_report={"max_increase": "15%"},
     )
 ]

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from gate.checks.base import Check, Context, Evidence, Measurement
+from gate.checks.base import Check, Evidence, Measurement
 from gate.checks.estimate import from_means
+from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.core.wording import figure
 from gate.policy.rule import ShareRule
@@ -41,4 +42,14 @@ def _measure(evidence: Evidence, rule: TailsRule) -> Measurement:
     )
 
 
-CHECKS = [Check("tails", "Share of extreme errors", TailsRule, _measure, terms=_terms, percent=True)]
+CHECKS = [
+    Check(
+        "tails",
+        "Share of extreme errors",
+        TailsRule,
+        _measure,
+        terms=_terms,
+        percent=True,
+        advice="Open the most regressed rows, and look for broken inputs, units or missing values.",
+    )
+]

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 from pydantic import field_validator
 
-from gate.checks.base import Check, Context, Evidence, Measurement
+from gate.checks.base import Check, Evidence, Measurement
+from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.policy.rule import ShareRule
 from gate.policy.values import Change, Size, allowance, number
@@ -62,6 +63,13 @@ def _measure(evidence: Evidence, _: WorseShareRule) -> Measurement:
 
 CHECKS = [
     Check(
-        "worse_share", "Share that got worse", WorseShareRule, _measure, terms=_terms, percent=True, baseline="inside"
+        "worse_share",
+        "Share that got worse",
+        WorseShareRule,
+        _measure,
+        terms=_terms,
+        percent=True,
+        baseline="inside",
+        advice="Open the most regressed rows to see who pays for the gains.",
     )
 ]

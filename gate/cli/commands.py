@@ -50,9 +50,10 @@ def init(options: argparse.Namespace) -> int:
 
 
 def schema(_: argparse.Namespace) -> int:
-    from gate.policy.model import Policy
+    from gate.checks import RULES
+    from gate.policy.model import policy_schema
 
-    _say(json.dumps(Policy.model_json_schema(), indent=1))
+    _say(json.dumps(policy_schema(RULES).model_json_schema(), indent=1))
     return 0
 
 

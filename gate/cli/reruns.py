@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
+from gate.checks import RULES
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.result import CheckResult
-from gate.policy.load import default_policy
+from gate.policy.load import load
 from gate.policy.values import number
 from gate.runner import run
 
@@ -26,7 +27,7 @@ def limits_from_noise(
         raise GateError("Give reruns either as several tables or as columns of one, not both.")
     if len(columns) == 1:
         raise GateError("One rerun shows no noise. Give --reruns two or more columns; five are better.")
-    default = default_policy(kind)
+    default = load(request, RULES).default(kind)
     policy = {
         "checks": default.document and default.document.value["checks"],
         "join": "id" if request.id else "position",

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gate.checks import find
+from gate.checks import RULES, find
 from gate.cli.reruns import limits_from_noise
 from gate.core.objects import Array
 from gate.core.problems import GateError
@@ -21,7 +21,7 @@ from gate.data.values import TEXT
 from gate.engine.plan import make_plan
 from gate.engine.survey import survey
 from gate.inputs.roles import named
-from gate.policy.load import default_policy, default_text, load
+from gate.policy.load import default_text, load
 from gate.policy.model import rules_of
 from gate.tasks import prepare
 from gate.tasks.base import Prepared
@@ -39,7 +39,7 @@ def write_starter(request: Request, reruns: Sequence[str], *, force: bool) -> st
     prediction = request.prediction or next((name for name in reruns if name != request.baseline), None)
     request = replace(request, data=tables[0], prediction=prediction, policy={"join": "id"})
     request = replace(request, out=None, report=False, mlflow=False)
-    prepared = prepare(request, load(request))
+    prepared = prepare(request, load(request, RULES))
     layout = make_plan(prepared, request).layout
     survey(prepared.table, layout)
     noise = limits_from_noise(replace(request, task=layout.task.name, id=layout.id), tables, reruns, layout.task.kind)
@@ -111,7 +111,7 @@ def _share_below(prepared: Prepared, layout: Layout) -> float:
 def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Iterator[str]:
     """The built-in default with its comments. Rules that this table cannot serve are commented out."""
     task, text = prepared.task, default_text(prepared.task.kind)
-    default, compared = default_policy(task.kind), prepared.comparisons[0].baseline
+    default, compared = prepared.loaded.default(task.kind), prepared.comparisons[0].baseline
     on: set[int | None] = set()
     off: set[int | None] = set()
     for name, index, rule in rules_of(default.policy.checks):

@@ -40,6 +40,10 @@ class CheckResult(Record):
     options: dict[str, Any] = Field(default_factory=dict)
     """The check's own options that the rule sets, such as `k`."""
     message: str
+    advice: str = ""
+    """What to do about a breach."""
+    percent: bool = False
+    """Whether the value reads best as a percentage."""
     severity: Literal["fail", "warn"] = "fail"
     higher_is_better: bool = False
     rows: int = 0

@@ -2,23 +2,22 @@
 
 import polars as pl
 
-from gate.core.result import Result, SliceResult, rounded
+from gate.core.result import Result, rounded
 from gate.core.wording import counted, listing
-from gate.engine.judge import judge, nothing_judged, verdict
+from gate.engine.doubts import doubts
+from gate.engine.judge import judge, verdict
 from gate.engine.measuring import Measured
 from gate.engine.plan import Plan
-from gate.policy.where import describe
 from gate.tasks.layout import Layout
 
 
 def findings(plan: Plan, measured: Measured) -> Result:
     checks, waiver_notes = judge(measured.cases, plan)
     context, task = measured.scan.context, plan.layout.task
-    nothing = nothing_judged(checks)
+    problems = list(doubts(measured, checks))
     return Result(
-        verdict=verdict(checks),
-        problems=["Every rule that could block was skipped, so nothing was judged. Add one that suits these rows."]
-        * nothing,
+        verdict=verdict(checks, problems),
+        problems=problems,
         task=task.name,
         loss=task.loss,
         columns=_columns(plan.layout),
@@ -32,17 +31,8 @@ def findings(plan: Plan, measured: Measured) -> Result:
             mode="json", by_alias=True, exclude_defaults=True, exclude={"columns": {"exclude"}}
         ),
         checks=checks,
-        slices=[
-            SliceResult(
-                kind=piece.kind,
-                where=dict(piece.where),
-                description=describe(piece.where),
-                rows=piece.rows,
-                **rounded({"loss": piece.loss, "baseline_loss": piece.baseline_loss, "p_value": piece.p_value}),
-            )
-            for piece in measured.slices
-        ],
         notes=[*_notes(plan, measured), *task.notes, *waiver_notes],
+        **measured.result_fields,
     )
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from gate.core.result import CheckResult, Status, Verdict, rounded
-from gate.engine.measuring import NO_BASELINE, Case
+from gate.engine.measuring import Case
 from gate.engine.messages import rows_to_settle, sentence
 from gate.engine.plan import Plan
 from gate.engine.weigh import Weighed, interval, weigh
@@ -17,7 +17,7 @@ from gate.policy.rule import ShareRule
 
 def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[str]]:
     """A result for each rule and segment, and notes on the waivers."""
-    weighed = [weigh(case) for case in cases]
+    weighed = [weigh(case) for case in cases if case.bound.judged]
     if plan.policy.correction == "holm":
         weighed = _corrected(weighed, plan)
     # A partner that could not be computed excuses nothing.
@@ -35,19 +35,10 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
     return [result for case, result in judged if not plan.scopes[case.scope].outside], notes
 
 
-def verdict(checks: Sequence[CheckResult]) -> Verdict:
+def verdict(checks: Sequence[CheckResult], doubts: Sequence[str]) -> Verdict:
+    """A breach stands in spite of any doubt. A pass does not."""
     statuses = {check.status for check in checks}
-    return "fail" if "fail" in statuses else "error" if "error" in statuses or nothing_judged(checks) else "pass"
-
-
-def nothing_judged(checks: Sequence[CheckResult]) -> bool:
-    """Whether every rule was skipped, or every one that could block. --allow-no-baseline excuses those that compare."""
-    blocking = [check for check in checks if check.severity == "fail" and check.message != _skipped(NO_BASELINE)]
-    return all(check.status == "skipped" for check in blocking or checks)
-
-
-def _skipped(obstacle: str) -> str:
-    return f"Not judged: {obstacle}."
+    return "fail" if "fail" in statuses else "error" if "error" in statuses or doubts else "pass"
 
 
 def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:
@@ -77,11 +68,12 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
         "rows": case.rows,
         "sampled": case.sampled,
         "line": case.bound.line,
+        "percent": check.percent,
     }
     found = case.measurement
     if found is None:
         if case.excused or rule.severity == "warn":
-            return CheckResult(**common, status="skipped", message=_skipped(case.obstacle))
+            return CheckResult(**common, status="skipped", message=f"Not judged: {case.obstacle}.")
         return CheckResult(**common, status="error", message=f"{check.title} cannot be computed: {case.obstacle}.")
     status, message = _status(weighed, plan, alone=alone)
     around = interval(found, found.value, [1])
@@ -101,8 +93,9 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
         ],
         "details": found.details,
     }
+    advice = check.advice if status in ("fail", "warn") else ""
     method = weighed.test.method if weighed.test else None
-    return CheckResult(**common, **rounded(numbers), method=method, status=status, message=message)
+    return CheckResult(**common, **rounded(numbers), method=method, status=status, message=message, advice=advice)
 
 
 def _status(weighed: Weighed, plan: Plan, *, alone: bool) -> tuple[Status, str]:

@@ -1,13 +1,14 @@
 """Runs the passes over the table, and hands each check its evidence."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from gate.checks.base import Evidence, Measurement, UndefinedError
-from gate.checks.slices import SlicesRule
 from gate.core.objects import Array, Objects
 from gate.core.problems import GateError
 from gate.core.process import release_memory
@@ -16,14 +17,10 @@ from gate.data.sample import Sample
 from gate.data.select import Selector
 from gate.data.table import WORKERS, Table
 from gate.engine.plan import Plan
+from gate.engine.recount import SegmentRecount
 from gate.engine.scan import Scan, Summary
 from gate.engine.scopes import Bound, count_segments, find_percentiles
 from gate.engine.survey import survey
-from gate.slices.confirm import Slice
-from gate.slices.find import Hunt, find_slices
-
-NO_BASELINE = "there is no baseline"
-_UNRULED_SEARCH = {"max_increase": "15%"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +36,7 @@ class Case:
     obstacle: str = ""
     excused: bool = False
     """Whether the obstacle only skips the rule. Otherwise a blocking rule is an error."""
+    lacks_baseline: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,8 +45,13 @@ class Measured:
     summary: Summary
     sample: Sample | None
     cases: list[Case]
-    slices: list[Slice]
     dropped_rows: int
+
+    @property
+    def result_fields(self) -> dict[str, Any]:
+        """What the checks found in the whole table. Of two rules of one check, the first counts."""
+        found = [case.measurement for case in self.cases if case.scope == 0 and case.measurement]
+        return dict(ChainMap(*(measurement.result_fields for measurement in found)))
 
 
 def measure(table: Table, plan: Plan, request: Request) -> Measured:
@@ -69,26 +72,12 @@ def measure(table: Table, plan: Plan, request: Request) -> Measured:
         raise GateError(f"{table.name} changed while it was read. Save it first, or cache a Spark table.")
     sample = scan.sample(summary) if scan.keeps_features else None
     release_memory()
-    blank = Evidence(context, plan.layout, request)
-    pending = [item for index in range(len(scopes)) for item in _evidence(scan, summary, sample, blank, index)]
-    hunts = {place: item[2] for place, item in enumerate(pending) if item[2] is not None}
-    described = next((place for place, hunt in hunts.items() if pending[place][0].scope == 0), -1)
-    if sample is not None:
-        unruled = Hunt(scopes[0], sample, SlicesRule.model_validate(_UNRULED_SEARCH))
-        hunts[described] = replace(hunts.get(described, unruled), describes=True)
+    pending = [item for index in range(len(scopes)) for item in _evidence(table, scan, summary, sample, request, index)]
     with ThreadPoolExecutor(WORKERS) as pool:
-        searching = pool.submit(find_slices, table, scan, list(hunts.values())) if hunts else None
-        heavy = {
-            i: pool.submit(_measured, *item[:2])
-            for i, item in enumerate(pending)
-            if _is_heavy(item[0]) and i not in hunts
-        }
-        found = dict(zip(hunts, searching.result(), strict=True)) if searching else {}
-        cases = [
-            heavy[place].result() if place in heavy else _measured(case, replace(evidence, slices=found.get(place, ())))
-            for place, (case, evidence, _) in enumerate(pending)
-        ]
-    return Measured(scan, summary, sample, cases, [piece for piece in found.get(described, ()) if piece.where], dropped)
+        slowest_first = sorted(enumerate(pending), key=lambda item: not item[1][0].bound.check.features)
+        heavy = {place: pool.submit(_measured, *item) for place, item in slowest_first if _is_heavy(item[0])}
+        cases = [heavy[place].result() if place in heavy else _measured(*item) for place, item in enumerate(pending)]
+    return Measured(scan, summary, sample, cases, dropped)
 
 
 def _is_heavy(case: Case) -> bool:
@@ -96,34 +85,35 @@ def _is_heavy(case: Case) -> bool:
 
 
 def _evidence(
-    scan: Scan, summary: Summary, sample: Sample | None, blank: Evidence, index: int
-) -> Iterator[tuple[Case, Evidence, Hunt | None]]:
-    scope = scan.scopes[index]
+    table: Table, scan: Scan, summary: Summary, sample: Sample | None, request: Request, index: int
+) -> Iterator[tuple[Case, Evidence]]:
+    """For each segment of a scope and each of its rules: just what the check asks for."""
+    scope, layout = scan.scopes[index], scan.layout
     counts = summary.rows.get(index, np.zeros(len(scope.values), int))
     objects = _split_objects(summary.pop_objects(index), len(counts))
     wide = sample is not None and any(bound.check.features for bound in scope.rules)
-    samples = _split_sample(scan, sample, index) if sample is not None and wide else None
+    samples = _split_sample(scan, sample, index) if sample is not None and wide else []
     for segment, rows in enumerate(counts.tolist()):
+        name = scope.name(segment)
         for place, bound in enumerate(scope.rules):
-            check, evidence, hunt = bound.check, blank, None
-            case = Case(bound, index, scope.name(segment), rows, excused=bool(scope.by))
-            if check.compares(bound.rule) and scan.layout.models == 1:
-                case = replace(case, obstacle=NO_BASELINE, excused=True)
+            check, case = bound.check, Case(bound, index, name, rows, excused=bool(scope.by))
+            parts: dict[str, Any] = {"inputs": {key: getattr(request, key) for key in check.inputs}}
+            if bound.judged and check.compares(bound.rule) and layout.models == 1:
+                case = replace(case, obstacle="there is no baseline", excused=True, lacks_baseline=True)
             elif rows < max(scope.min_rows, 1):
                 case = replace(case, obstacle=f"it needs {max(scope.min_rows, 1)} rows and has {rows}")
             else:
                 if check.terms:
-                    evidence = replace(evidence, moments=summary.sums[index, place].moments(segment))
+                    parts["moments"] = summary.sums[index, place].moments(segment)
                 if check.reads:
-                    evidence = replace(evidence, objects=objects[segment])
+                    parts["objects"] = objects[segment]
                     case = replace(case, sampled=scan.object_rate(scope) < 1)
-                if check.features and samples:
-                    evidence = replace(evidence, sample=samples[segment])
-                    case = replace(case, sampled=samples[segment].rate < 1)
-                if isinstance(bound.rule, SlicesRule):
-                    where = {**scope.where, **scope.pins(segment)}
-                    hunt = Hunt(replace(scope, where=where, by=(), values=((),)), evidence.sample, bound.rule)
-            yield case, evidence, hunt
+                if check.features:
+                    own, inside = samples[segment], {**scope.where, **scope.pins(segment)}
+                    parts["sample"] = own
+                    parts["recount"] = SegmentRecount(table, layout, scan.percentiles, own, inside, scope.outside)
+                    case = replace(case, sampled=own.rate < 1)
+            yield case, Evidence(scan.context, layout, whole_table=index == 0, **parts)
 
 
 def _parts(segment: Array, segments: int) -> Sequence[Array]:

@@ -4,12 +4,8 @@ import math
 from statistics import NormalDist
 
 from gate.checks.base import Measurement
-from gate.core.wording import counted, figure, p_figure, percent
+from gate.core.wording import figure, p_figure, percent
 from gate.engine.weigh import Gap, Weighed
-from gate.policy.where import describe
-
-_QUIET = ("bias", "calibration", "tails", "heteroscedasticity")
-"""Their remarks explain a finding, and would only clutter a pass."""
 
 
 def sentence(weighed: Weighed) -> str:
@@ -19,32 +15,17 @@ def sentence(weighed: Weighed) -> str:
     title = check.title + (f" ({', '.join(options)})" if options else "")
     gaps = [gap for gap in weighed.gaps if gap.past] or weighed.gaps
     limits = [_limit(weighed, gap) for gap in gaps]
-    if check.name == "slices":
-        text = _slice(weighed, found, limits)
-        if found.remark:
-            return f"{text}; {found.remark}."
-    else:
-        compared = found.baseline is not None and (not gaps or any(gap.slope for gap in gaps)) and check.compares(rule)
-        text = f"{title} {_change(weighed, found, gaps) if compared else 'is ' + _shown(weighed, found.value)}"
-        text += f" (limit {' and '.join(limits)})" if limits else ""
-        text += f"; {found.remark}" if found.remark and (weighed.past or not gaps or check.name not in _QUIET) else ""
+    compared = found.baseline is not None and (not gaps or any(gap.slope for gap in gaps)) and check.compares(rule)
+    value = _change(weighed, found, gaps) if compared else f"is {_shown(weighed, found.value)}"
+    text = found.sentence or f"{title} {value}"
+    text += f" (limit {' and '.join(limits)})" if limits else ""
+    text += f"; {found.remark}" if found.remark else ""
     if weighed.test and rule.min_p_value is not None and (weighed.past or not gaps):
         name = "" if gaps else f"{weighed.test.method} "
         corrected = "corrected " if weighed.adjusted is not None else ""
         text += f"; {name}{corrected}{p_figure(weighed.p_value)}" + ("" if gaps else f" (limit {rule.min_p_value:g})")
         text += ", in the candidate's favour" if not weighed.past and weighed.p_value < rule.min_p_value else ""
     return text + "."
-
-
-def _slice(weighed: Weighed, found: Measurement, limits: list[str]) -> str:
-    limit = f" (limit {' and '.join(limits)})" if limits else ""
-    if not found.details:
-        return f"No group of rows regressed{limit}"
-    where, rows, new, old = (found.details[key] for key in ("where", "rows", "loss", "baseline_loss"))
-    absolute = isinstance(weighed.case.bound.rule.max_increase, float) or old == 0
-    amount = f"by {figure(new - old)}" if absolute else percent(new / old - 1)
-    place = f"where {describe(where)}" if where else "across the table"
-    return f"Loss rose {amount}{limit} {place}: {counted(rows, 'row')}"
 
 
 def _shown(weighed: Weighed, value: float) -> str:
@@ -69,9 +50,12 @@ def _change(weighed: Weighed, found: Measurement, gaps: "list[Gap] | tuple[Gap, 
 def _limit(weighed: Weighed, gap: Gap) -> str:
     rule, check = weighed.case.bound.rule, weighed.case.bound.check
     amount = rule.floor if gap.floored else rule.limits[gap.limit]
+    found, least = weighed.case.measurement, "" if gap.side > 0 else "at least "
+    if found and found.unit is not None:
+        return least + figure(gap.bound * found.unit, 3)
     if gap.limit in ("min", "max"):
-        return ("" if gap.limit == "max" else "at least ") + _shown(weighed, gap.bound)
-    if check.name == "slices":
+        return least + _shown(weighed, gap.bound)
+    if check.baseline == "inside":
         return amount if isinstance(amount, str) else f"{amount:g} absolute"
     sign = "-" if (gap.side < 0) != str(amount).startswith("-") else "+"
     if isinstance(amount, str):
@@ -86,7 +70,7 @@ def rows_to_settle(weighed: Weighed) -> str:
     if test is None or level is None or not test.statistic or test.statistic <= 0:
         return "The evidence is too weak to block."
     normal = NormalDist()
-    rivals = max(weighed.p_value / max(1 - normal.cdf(test.statistic), 1e-15), 1.0)
-    rows = weighed.case.rows * max((normal.inv_cdf(level / rivals) / test.statistic) ** 2, 1.2)
+    tests = max(weighed.p_value / max(1 - normal.cdf(test.statistic), 1e-15), 1.0)
+    rows = weighed.case.rows * max((normal.inv_cdf(level / tests) / test.statistic) ** 2, 1.2)
     step = 10 ** max(int(math.log10(rows)) - 1, 0)
     return f"It would block below p = {level:g}: about {math.ceil(rows / step) * step:,} rows would settle it."

@@ -16,7 +16,7 @@ from gate.data.names import Finder
 from gate.data.select import Selector
 from gate.data.values import is_plain
 from gate.engine.scopes import Bound, Scope
-from gate.policy.load import Loaded, default_checks
+from gate.policy.load import Loaded
 from gate.policy.model import Checks, Policy, Waiver, all_rules, rules_of
 from gate.policy.yaml_text import Location
 from gate.tasks.base import Prepared
@@ -39,11 +39,12 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     """The comparison defaults to that of the first candidate."""
     loaded, task = prepared.loaded, prepared.task
     policy, built_in = loaded.policy, loaded.policy.checks is None
-    checks = default_checks(task.kind) if built_in else policy.checks
+    checks = loaded.with_default(task.kind).checks
     binder = _Binder(prepared, comparison or prepared.comparisons[0], request.allow_no_baseline)
     whole = binder.bind(checks, None if built_in else ("checks",))
-    scopes = [Scope(rules=whole)]
-    inherited = _for_segments(whole, task.kind) if policy.segments else []
+    described = _for_report(whole, task.kind) if request.report and request.out is not None else []
+    scopes = [Scope(rules=[*whole, *described])]
+    inherited = [bound for bound in whole if bound.rule.in_segments and not bound.check.features]
     for index, segment in enumerate(policy.segments):
         place = loaded.at("segments", index)
         scopes.append(
@@ -67,7 +68,7 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
             scopes.append(Scope(rules=[bound for bound in whole if bound.check.name == waiver.rule], outside=outside))
     layout = binder.layout()
     prepared.finder.done()
-    if not any(scope.rules for scope in scopes):
+    if not any(bound.judged for scope in scopes for bound in scope.rules):
         raise GateError("No rule applies without a baseline, so nothing would be judged. Give one, or set a limit.")
     default = f"built-in default for {task.kind}"
     source = default if loaded.document is None else loaded.document.name + (f" with the {default}" if built_in else "")
@@ -76,10 +77,14 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     return Plan(layout, scopes, waivers, resolved, source)
 
 
-def _for_segments(whole: list[Bound], kind: str) -> list[Bound]:
-    """Without the default's backstops, which need little or no evidence and would block small segments by chance."""
-    backstops = [(name, rule) for name, _, rule in rules_of(default_checks(kind)) if (rule.min_p_value or 1) > 0.1]
-    return [bound for bound in whole if not bound.check.features and (bound.check.name, bound.rule) not in backstops]
+def _for_report(whole: list[Bound], kind: str) -> list[Bound]:
+    """The checks that the report draws on, although the policy has no rule for them."""
+    ruled = {bound.check.name for bound in whole}
+    return [
+        Bound(check, check.rule.model_validate(check.for_report), judged=False)
+        for check in CHECKS
+        if check.for_report and check.serves(kind) and check.name not in ruled
+    ]
 
 
 @dataclass
@@ -115,7 +120,7 @@ class _Binder:
         task = self.prepared.task
         if check is None:
             given = {"labels": " that gives only labels", "regression": " that predicts the mean"}.get(task.kind, "")
-            others = list(dict.fromkeys(c.name for c in CHECKS if task.kind in c.kinds and c.name != name))
+            others = list(dict.fromkeys(c.name for c in CHECKS if c.serves(task.kind) and c.name != name))
             return f"'{name}' makes no sense for a {task.name} model{given}. These do: {listing(others, 30)}."
         if name in task.lacking:
             return f"'{name}' needs {task.lacking[name]}."

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gate.checks.base import Context
 from gate.core import limits
+from gate.core.context import Context
 from gate.core.objects import Array, Objects, concatenate
 from gate.data.sample import KEY, Sample, chosen, keys
 from gate.data.select import Percentiles, Selector
@@ -60,15 +60,12 @@ class Scan:
     context: Context
     scopes: Sequence[Scope]
     percentiles: Percentiles
-    samples: Samples | None = None
-    """None for a pass that only adds up sums, and so reads no features."""
-    keeps_features: bool = False
-    weighted: bool = True
+    samples: Samples
+    keeps_features: bool
 
     def run(self, table: Table) -> Summary:
         named = [name for scope in self.scopes for name in scope.columns]
-        columns = [*(self.layout.core if self.samples is None else self.layout.everything), *named]
-        return table.fold(columns, self.summarize, Summary.merge)
+        return table.fold([*self.layout.everything, *named], self.summarize, Summary.merge)
 
     @property
     def sample_rate(self) -> float:
@@ -95,14 +92,11 @@ class Scan:
         if frame.is_empty():
             return summary
         objects = self.layout.objects(frame)
-        if not self.weighted:
-            del objects.shared["weight"]
-        if self.samples is not None:
-            identity = self.layout.identity(frame, objects)
-            objects.shared["key"] = keys(identity, objects)
-            frame = frame.hstack([pl.Series(KEY, objects.shared["key"])])
-            summary.fingerprint = int(identity.sum())
-            self._keep_rows(summary, frame, objects, self.samples)
+        identity = self.layout.identity(frame, objects)
+        objects.shared["key"] = keys(identity, objects)
+        frame = frame.hstack([pl.Series(KEY, objects.shared["key"])])
+        summary.fingerprint = int(identity.sum())
+        self._keep_rows(summary, frame, objects, self.samples)
         selector = Selector(frame, self.percentiles)
         for index, scope in enumerate(self.scopes):
             rows = scope.select(selector)
@@ -137,8 +131,6 @@ class Scan:
             if bound.check.terms:
                 terms = bound.check.terms(objects, bound.rule, self.context)
                 summary.sums[index, place] = add_up(terms, objects, segment, segments)
-        if self.samples is None:
-            return
         if scope.declared:
             declared = sum(len(other.values) for other in self.scopes) if scope.by else len(self.scopes)
             size = min(self.samples.worst, max(_SEGMENT_SAMPLE_ROWS // declared, 3))

@@ -31,6 +31,8 @@ class Bound:
     check: Check[Any]
     rule: Rule
     line: int | None = None
+    judged: bool = True
+    """False where the check runs only for the report."""
 
     @cached_property
     def thresholds(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from gate.checks.base import Context
+from gate.core.context import Context
 from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import counted, listing

@@ -60,7 +60,7 @@ def weigh(case: Case) -> Weighed:
     test = _within(found, gaps) if gaps and rule.min_p_value is not None else found.test or _paired(case, found)
     if test is not None and math.isnan(test.p_value):
         test = None
-    test = test and replace(test, p_value=min(test.p_value * found.rivals, 1.0))
+    test = test and replace(test, p_value=min(test.p_value * found.picked_from, 1.0))
     if test is None and rule.min_p_value is not None:
         return Weighed(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
     return Weighed(case, gaps, test)
@@ -89,7 +89,7 @@ def _within(found: Measurement, gaps: tuple[Gap, ...]) -> Test | None:
         return found.within_limit or found.test
     tests = []
     for gap in [gap for gap in gaps if gap.past] or gaps:
-        excess = gap.side * (found.value - gap.bound) - (found.noise if gap.limit == "max" else 0.0)
+        excess = gap.side * (found.value - gap.bound) - (found.chance_lift if gap.limit == "max" else 0.0)
         error = standard_error(found.covariance, [1, -gap.slope] if gap.slope else [1])
         method = f"one-sided {'paired ' if gap.slope else ''}t-test against the limit"
         tests.append(t_test(method, excess if gap.past else min(excess, 0.0), error, found.units, sides=1))

@@ -6,9 +6,9 @@ import numpy as np
 
 from gate.checks import calibration
 from gate.checks.adversarial.classifier import Pattern
-from gate.checks.base import NUMERIC, Context, Evidence
+from gate.checks.base import NUMERIC, Evidence
+from gate.core.context import Context
 from gate.core.objects import Array, Errors, Objects
-from gate.core.request import Request
 from gate.core.result import CheckResult, Result
 from gate.core.wording import listing
 from gate.explain.view import View
@@ -36,9 +36,7 @@ def next_steps(result: Result, view: View, patterns: Mapping[str, Pattern], cont
     flagged = [check for check in result.by_urgency if check.status in ("fail", "warn")]
     random = view.objects.take(slice(view.random))
     kind = view.layout.task.kind
-    if kind == "probabilities" and (
-        step := _recalibration(Evidence(context, view.layout, Request(), objects=random), flagged)
-    ):
+    if kind == "probabilities" and (step := _recalibration(Evidence(context, view.layout, objects=random), flagged)):
         # Whatever else the loss shows follows from the miscalibration.
         return [step, *(step for check in flagged if check.check not in _BY_RULE for step in _of_rule(check, patterns))]
     steps = [
@@ -123,7 +121,7 @@ def _recalibration(evidence: Evidence, flagged: list[CheckResult]) -> str | None
     if len(objects) < _FEWEST_ROWS or np.ptp(target) == 0:
         return None
     found = calibration.CHECKS[0].measure(evidence, calibration.CalibrationRule(max=_MISCALIBRATED))
-    if found.value - found.noise <= _MISCALIBRATED or found.test is None or not found.test.p_value < _LEVEL:
+    if found.value - found.chance_lift <= _MISCALIBRATED or found.test is None or not found.test.p_value < _LEVEL:
         return None
     as_before = found.baseline is not None and found.value - found.baseline < _MISCALIBRATED / 2
     if as_before and any(check.check not in ("calibration", "bias") for check in flagged):

@@ -1,8 +1,10 @@
 """Finds the policy, validates it, and reports every problem at once with its line."""
 
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, get_args
@@ -10,15 +12,16 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from gate.checks import RULES
 from gate.core import limits
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.wording import shorten, suggestion
-from gate.policy.model import TASKS, Checks, Policy, rules_of
+from gate.policy.model import TASKS, Checks, Policy, Registry, policy_schema, rules_of
+from gate.policy.plugins import import_plugins
 from gate.policy.yaml_text import Document, Location, parse
 
 _MOST_PROBLEMS = 30
+_POLICY_NAME = re.compile(r"(?i)\.?(residual[-_])?gate([-_.]policy)?\.(ya?ml(\.txt)?|json|toml)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,17 @@ class Loaded:
     policy: Policy
     document: Document | None = None
     """None when the user gave no policy."""
+    registry: Registry = field(default_factory=dict)
+
+    def default(self, kind: str) -> "Loaded":
+        """The built-in policy for this kind of model."""
+        return validate(parse(default_text(kind).encode(), "built-in default"), self.registry)
+
+    def with_default(self, kind: str) -> Policy:
+        """The policy, with the built-in rules if it has none of its own."""
+        if self.policy.checks is not None:
+            return self.policy
+        return self.policy.model_copy(update={"checks": self.default(kind).policy.checks})
 
     def line(self, *location: str | int) -> int | None:
         return self.document.line(location) if self.document else None
@@ -44,13 +58,15 @@ class Loaded:
         return self.updated(columns=self.policy.columns.model_copy(update=names))
 
 
-def load(request: Request) -> Loaded:
+def load(request: Request, registry: Registry) -> Loaded:
     """The request's policy, else ./gate.yaml, else an empty one; with the request's overrides."""
-    source = request.policy if request.policy is not None or not Path("gate.yaml").exists() else "gate.yaml"
+    source = _found_unasked() if request.policy is None else request.policy
     if source is None:
-        loaded = Loaded(Policy())
+        loaded = Loaded(policy_schema(registry)(), None, registry)
     else:
-        loaded = validate(_from_mapping(source) if isinstance(source, Mapping) else _from_file(Path(source)))
+        document = _from_mapping(source) if isinstance(source, Mapping) else _from_file(Path(source))
+        import_plugins(document, Path() if isinstance(source, Mapping) else Path(source).parent)
+        loaded = validate(document, registry)
     if request.task is not None:
         if request.task not in TASKS:
             raise GateError(f"Unknown task '{shorten(request.task)}'. {suggestion(request.task, TASKS)}")
@@ -65,12 +81,13 @@ def default_text(kind: str) -> str:
     return (files("gate.configs") / f"default-{kind}.yaml").read_text(encoding="utf-8")
 
 
-def default_policy(kind: str) -> Loaded:
-    return validate(parse(default_text(kind).encode(), "built-in default"))
-
-
-def default_checks(kind: str) -> Checks | None:
-    return default_policy(kind).policy.checks
+def _found_unasked() -> Path | None:
+    """A policy under nearly the right name must not be passed over in favour of the built-in default."""
+    if os.path.lexists("gate.yaml"):
+        return Path("gate.yaml")
+    if near := sorted(filter(_POLICY_NAME.fullmatch, os.listdir())):
+        raise GateError(f"Is {near[0]} the policy? Only gate.yaml is found unasked. Rename it, or give it to --policy.")
+    return None
 
 
 def _from_file(path: Path) -> Document:
@@ -91,15 +108,16 @@ def _from_mapping(mapping: Mapping[str, Any]) -> Document:
     return replace(document, lines={})
 
 
-def validate(document: Document) -> Loaded:
+def validate(document: Document, registry: Registry) -> Loaded:
     if document.value in (None, {}):
         raise GateError(f"{document.name} is empty, so nothing would be judged. Delete it to use the built-in default.")
     problems = [(line, f"{document.at(line)}: {text}") for line, text in document.problems]
+    schema = policy_schema(registry)
     try:
-        policy = Policy.model_validate(document.value)
-        found = list(_contradictions(policy))
+        policy = schema.model_validate(document.value)
+        found = list(_contradictions(policy, registry))
     except ValidationError as error:
-        found = [(detail["loc"], _explain(detail)) for detail in error.errors()[: _MOST_PROBLEMS + 1]]
+        found = [(detail["loc"], _explain(detail, schema)) for detail in error.errors()[: _MOST_PROBLEMS + 1]]
     for location, text in found:
         line = document.line(location)
         path = shorten(".".join(step for step in location if isinstance(step, str)), 100)
@@ -107,10 +125,10 @@ def validate(document: Document) -> Loaded:
     if problems:
         texts = [text for _, text in sorted(problems)]
         raise GateError(*texts[:_MOST_PROBLEMS], *(["... and more."] if len(texts) > _MOST_PROBLEMS else []))
-    return Loaded(policy, document)
+    return Loaded(policy, document, registry)
 
 
-def _contradictions(policy: Policy) -> Iterator[tuple[Location, str]]:
+def _contradictions(policy: Policy, registry: Registry) -> Iterator[tuple[Location, str]]:
     """Problems between parts that are each valid alone."""
     sections: list[tuple[Location, Checks | None]] = [(("checks",), policy.checks)]
     sections += [(("segments", index, "checks"), segment.checks) for index, segment in enumerate(policy.segments)]
@@ -127,16 +145,16 @@ def _contradictions(policy: Policy) -> Iterator[tuple[Location, str]]:
             yield ("segments", index), "this segment is given twice. Merge the two, or give each its own name."
         titles.add((segment.title, *segment.by))
     for index, waiver in enumerate(policy.waivers):
-        if waiver.rule not in RULES:
-            yield ("waivers", index, "rule"), f"unknown check. {suggestion(waiver.rule, RULES)}"
+        if waiver.rule not in registry:
+            yield ("waivers", index, "rule"), f"unknown check. {suggestion(waiver.rule, registry)}"
         if waiver.where and waiver.segment:
             yield ("waivers", index), "give 'segment' or 'where', not both."
 
 
-def _explain(error: ErrorDetails) -> str:
+def _explain(error: ErrorDetails, schema: type[Policy]) -> str:
     match error["type"]:
         case "extra_forbidden":
-            return f"unknown key. {suggestion(str(error['loc'][-1]), _keys_at(error['loc'][:-1]))}"
+            return f"unknown key. {suggestion(str(error['loc'][-1]), _keys_at(error['loc'][:-1], schema))}"
         case "literal_error":
             options = [word.strip("',") for word in error["ctx"]["expected"].split() if word != "or"]
             return f"unknown value '{shorten(str(error['input']))}'. {suggestion(str(error['input']), options)}"
@@ -150,8 +168,7 @@ def _explain(error: ErrorDetails) -> str:
     return text if text.endswith("?") else text + "."
 
 
-def _keys_at(location: Sequence[str | int]) -> list[str]:
-    model: type[BaseModel] = Policy
+def _keys_at(location: Sequence[str | int], model: type[BaseModel]) -> list[str]:
     for step in location:
         if isinstance(step, str) and step in model.model_fields:
             model = next(_models_in(model.model_fields[step].annotation), model)

@@ -1,12 +1,12 @@
 """The whole policy, as pydantic validates it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from functools import cache
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
-from gate.checks import RULES
 from gate.core import limits
 from gate.policy.rule import Rule
 from gate.policy.task_options import TaskColumns, TaskOptions
@@ -18,20 +18,12 @@ LossName = Literal["absolute", "squared", "percentage", "pinball", "log_loss", "
 TASKS: tuple[str, ...] = get_args(TaskName)
 
 
-def _rules(value: Any) -> Any:
-    return [{}] if value in (None, []) else listed(value)  # an empty rule is then refused for its lack of a threshold
+Registry = Mapping[str, type[Rule]]
+"""The options of each check, by its name."""
 
 
-def _field(rule: Any) -> Any:
-    return Annotated[list[rule], BeforeValidator(_rules, json_schema_input_type=rule | list[rule])], None
-
-
-if TYPE_CHECKING:
-
-    class Checks(Section): ...
-
-else:
-    Checks = create_model("Checks", __base__=Section, **{name: _field(rule) for name, rule in RULES.items()})
+class Checks(Section):
+    """`policy_schema` gives it a key for each check."""
 
 
 def rules_of(checks: Checks | None) -> Iterator[tuple[str, int, Rule]]:
@@ -137,6 +129,8 @@ class Policy(TaskOptions):
     correction: Literal["holm", "none"] = "holm"
     """How p-values are corrected for testing many segments."""
     inconclusive: Literal["warn", "fail"] = "warn"
+    plugins: Names = Field(default_factory=list)
+    """Python modules to import, which register losses and checks of your own. This runs their code."""
     waivers: list[Waiver] = Field(default_factory=list)
     samples: Samples = Field(default_factory=Samples)
 
@@ -145,6 +139,29 @@ class Policy(TaskOptions):
     def _no_silent_default(cls, data: Any) -> Any:
         """A `checks:` key with nothing under it is an empty list of checks, not a wish for the default."""
         return data | {"checks": {}} if isinstance(data, dict) and data.get("checks", {}) is None else data
+
+
+def policy_schema(registry: Registry) -> type[Policy]:
+    """The policy whose `checks`, and whose segments' `checks`, take these rules."""
+    return _schema(tuple(registry.items()))
+
+
+@cache
+def _schema(rules: tuple[tuple[str, type[Rule]], ...]) -> type[Policy]:
+    fields: dict[str, Any] = {name: (_one_or_more(rule), None) for name, rule in rules}
+    checks: Any = create_model("Checks", __base__=Checks, **fields) | None
+    segment: Any = create_model("Segment", __base__=Segment, checks=(checks, Segment.model_fields["checks"]))
+    own = Policy.model_fields
+    return create_model(
+        "Policy", __base__=Policy, checks=(checks, own["checks"]), segments=(list[segment], own["segments"])
+    )
+
+
+def _one_or_more(rule: Any) -> Any:
+    def rules(value: Any) -> Any:
+        return [{}] if value in (None, []) else listed(value)  # an empty rule is then refused for lack of a threshold
+
+    return Annotated[list[rule], BeforeValidator(rules, json_schema_input_type=rule | list[rule])]
 
 
 def all_rules(policy: Policy) -> Iterator[tuple[str, Rule]]:

@@ -28,6 +28,8 @@ class Rule(Section):
     """Counts as a breach only while a rule of this other check is breached too."""
     when: Literal["always", "no_baseline"] = "always"
     """`no_baseline` rules run only when there is no baseline to compare with."""
+    in_segments: bool = True
+    """Whether segments without checks of their own inherit this rule."""
 
     @model_validator(mode="after")
     def _can_be_judged(self) -> Self:

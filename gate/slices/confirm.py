@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from gate.checks.base import Context
-from gate.checks.slices import SlicesRule
+from gate.core.context import Context
 from gate.core.objects import Array
 from gate.stats.moments import Moments
 from gate.stats.significance import Test
@@ -19,6 +18,19 @@ _LEVEL = (
 )
 _SLIGHT, _MODEST = 0.003, 0.03
 _GROSS = 0.5
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What counts as a regression."""
+
+    relative: float
+    absolute: float
+    least: float
+    """The smallest loss that an increase is relative to."""
+    min_rows: int
+    level: float
+    allow_churn: bool
 
 
 @dataclass(frozen=True)
@@ -94,7 +106,7 @@ def among_groups(piece: Slice, whole: Slice) -> Slice:
     return replace(piece, witness=replace(piece.moments, covariance=covariance, units=whole.moments.units))
 
 
-def confirmed(pieces: Sequence[Slice], rule: SlicesRule, context: Context) -> list[Slice]:
+def confirmed(pieces: Sequence[Slice], rule: Limit) -> list[Slice]:
     """The slices that hold up on all rows. The first piece is the searched rows as a whole, and moves to the end."""
     if not pieces:
         return []
@@ -105,12 +117,9 @@ def confirmed(pieces: Sequence[Slice], rule: SlicesRule, context: Context) -> li
             return piece.p_value < _LEVEL
         if not piece.where and piece.rows < 2 * rule.min_rows:  # too few to search, so they are the only slice
             return piece.baseline_loss is not None and piece.rise > 0
-        if piece.p_value >= (level := max(_LEVEL, rule.min_p_value or 0)):
+        if piece.p_value >= (level := max(_LEVEL, rule.level)):
             return False
-        large = (
-            piece.increase(rule.least(context.typical_loss)) > min(rule.allowed[0], 0.1)
-            and piece.rise > rule.allowed[1] / 2
-        )
+        large = piece.increase(rule.least) > min(rule.relative, 0.1) and piece.rise > rule.absolute / 2
         everywhere = whole.rise / whole.baseline_loss if piece.where and whole.baseline_loss else 0.0
         return large and (everywhere <= 0 or piece.test_rise("", everywhere).p_value < level)
 

@@ -26,7 +26,7 @@ def text(page):
 
 
 def blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", text(page))
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text(page), RULES)
 
 
 def commands(page):

@@ -7,6 +7,7 @@ from scipy import stats
 from tables import judge, measure
 
 from gate import GateError
+from gate.checks import RULES
 from gate.core.request import Request
 from gate.policy.load import load
 from gate.tasks import prepare
@@ -92,5 +93,5 @@ def test_a_shuffled_baseline_file_gives_the_same_result():
 
 def test_the_task_can_be_sent_to_a_cluster():
     request = Request(data=error_rates(20), task="custom")
-    task = prepare(request, load(request)).task
+    task = prepare(request, load(request, RULES)).task
     assert pickle.loads(pickle.dumps(task)) == task

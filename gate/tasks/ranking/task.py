@@ -17,7 +17,7 @@ from gate.data.names import Finder, folded
 from gate.data.table import ROW, LocalTable, Table
 from gate.data.values import TEXT, is_plain
 from gate.inputs.assemble import open_inputs
-from gate.policy.load import Loaded, default_checks
+from gate.policy.load import Loaded
 from gate.policy.model import Policy, all_rules
 from gate.tasks.base import Prepared
 from gate.tasks.ranking.files import USUAL, from_runs, with_baseline_file, with_qrels
@@ -37,7 +37,7 @@ def ranking(request: Request, loaded: Loaded) -> Prepared:
     refuse_all_but_files(request)
     baseline = request.baseline_from or columns.baseline
     sources = [run or request.data, *filter(None, [baseline])]
-    asked = _asked(loaded.policy, seen=False)
+    asked = _asked(loaded, seen=False)
     scorer = Scorer(_computed(asked), loaded.policy.ranking)
     table, notes = from_runs(sources, request.qrels, request.data if run else None, loaded, scorer)
     return _prepared(table, len(sources), asked, loaded, notes)
@@ -47,12 +47,12 @@ def _is_file(name: str | None) -> bool:
     return name is not None and (os.path.exists(name) or "://" in name)
 
 
-def _asked(policy: Policy, *, seen: bool) -> dict[Metric, Metric]:
+def _asked(loaded: Loaded, *, seen: bool) -> dict[Metric, Metric]:
     """What each rule's metric stands for, after those that are always written down."""
-    k = policy.ranking.k
+    policy, k = loaded.policy, loaded.policy.ranking.k
     if any(getattr(rule, "label", None) for _, rule in all_rules(policy)):
         raise GateError("A rule names a class, but a ranking has none. Use `k`, or a segment.")
-    ruled = policy if policy.checks is not None else policy.model_copy(update={"checks": default_checks("ranking")})
+    ruled = loaded.with_default("ranking")
     metrics = [Metric("ndcg", k), *map(Metric, _METRICS)]
     metrics += [Metric(name, getattr(rule, "k", None)) for name, rule in all_rules(ruled) if name in _METRICS]
     return {metric: metric.resolved(k) for metric in metrics if seen or metric.name != "seen"}
@@ -91,7 +91,7 @@ def _from_table(request: Request, loaded: Loaded) -> Prepared:
         about_items = [name for name in reducer.features if frame[name].is_null().all()]
         frame = frame.drop(about_items).rename({own("row"): "row"}, strict=False)
         queries = LocalTable.of(queries.name, frame)
-    return _prepared(queries, len(reducer.models), _asked(loaded.policy, seen=bool(reducer.seen)), loaded, notes)
+    return _prepared(queries, len(reducer.models), _asked(loaded, seen=bool(reducer.seen)), loaded, notes)
 
 
 def _dropped(reducer: Reducer, batch: pl.DataFrame) -> int:
@@ -132,7 +132,7 @@ def _reducer(table: Table, loaded: Loaded, finder: Finder, *, own_baseline: bool
         features=[name for name in others if is_plain(table.schema[name]) and _is_wanted(name, policy)],
         constant=[name for name in constant if name in others],
         shape="scores" if scores else "items" if lists else "rows",
-        scorer=Scorer(_computed(_asked(policy, seen=bool(seen))), options),
+        scorer=Scorer(_computed(_asked(loaded, seen=bool(seen))), options),
         drop_missing_target=policy.missing_target == "drop",
     )
 

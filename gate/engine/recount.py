@@ -1,0 +1,53 @@
+"""A further pass, which measures the groups that a check found in the sample on all the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gate.core.objects import Objects
+from gate.data.sample import Sample
+from gate.data.select import Percentiles, Selector
+from gate.data.table import Table
+from gate.slices.recount import Terms, Where
+from gate.stats.moments import Moments, Sums, add_up
+from gate.tasks.layout import Layout
+
+
+@dataclass(frozen=True)
+class SegmentRecount:
+    table: Table
+    layout: Layout
+    percentiles: Percentiles
+    sample: Sample
+    inside: Where
+    outside: Where | None
+    """The segment's rows are those that match `inside`, and not this."""
+
+    def __call__(self, groups: Sequence[Where], terms: Terms, *, weighted: bool = True) -> list[Moments | None]:
+        # Spark sends the functions below to its executors, so they must not hold the table through `self`.
+        layout, percentiles, inside, outside = self.layout, self.percentiles, self.inside, self.outside
+
+        def sums_of(frame: pl.DataFrame, objects: Objects) -> dict[int, Sums]:
+            selector, values, design = Selector(frame, percentiles), terms(objects), objects.only(["loss"])
+            segment = selector.rows(inside) & (~selector.rows(outside) if outside else True)
+            if not weighted:
+                del design.shared["weight"]
+            rows = (np.flatnonzero(segment & selector.rows(where)) for where in groups)
+            return {i: add_up([v[own] for v in values], design.take(own)) for i, own in enumerate(rows) if len(own)}
+
+        def summarize(batch: pl.DataFrame) -> dict[int, Sums]:
+            frame = layout.judged(batch)
+            return sums_of(frame, layout.objects(frame)) if len(frame) else {}
+
+        if self.sample.rate == 1:
+            sums = sums_of(self.sample.frame, self.sample.objects)
+        else:
+            named = [name for where in (inside, outside or {}, *groups) for name in where]
+            sums = self.table.fold([*layout.core, *named], summarize, _merged)
+        return [sums[place].moments() if place in sums else None for place in range(len(groups))]
+
+
+def _merged(left: dict[int, Sums], right: dict[int, Sums]) -> dict[int, Sums]:
+    return left | {place: left[place] + sums if place in left else sums for place, sums in right.items()}
