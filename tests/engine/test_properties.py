@@ -72,7 +72,7 @@ def test_beyond_the_exact_size_only_order_statistics_are_sampled(monkeypatch):
 
 
 NAMES = sorted(
-    {c.name for c in CHECKS if {"regression", "quantile", "probabilities", "labels"} & set(c.kinds)}
+    {c.name for c in CHECKS if any(map(c.serves, ("regression", "quantile", "probabilities", "labels")))}
     - {"shift", "response"}
 )
 NUMBERS = st.sampled_from([0, 1, 2, 0.5, 0.25, 1.0, -1, 1e-300, 1e-9, 1e30, 3.5, 100])
