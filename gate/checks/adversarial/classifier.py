@@ -10,7 +10,6 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gate.checks.adversarial.booster import train
 from gate.checks.base import Measurement, UndefinedError
 from gate.checks.estimate import from_influence
 from gate.core.objects import Array, Objects
@@ -18,12 +17,14 @@ from gate.core.result import ErrorModel, rounded
 from gate.core.wording import listing
 from gate.slices.columns import in_words, span_bins, span_sums
 from gate.slices.features import Feature
+from gate.stats.boosting import BINS, Leaf, boost, predict, shap_values
 from gate.stats.curves import roc_auc
 from gate.stats.moments import moments_of
 from gate.stats.significance import Test, standard_error, t_test
 
 PATTERN_AUC = 0.6
 _ROWS, _CELLS, _FEWEST_ROWS = 12_000, 4_000_000, 3_000
+_TREES = 24
 _FEWEST_OF_A_KIND = 5
 _SHAP_ROWS = 500  # of each kind
 _FEW_CATEGORIES = 12
@@ -59,7 +60,7 @@ class Pattern:
     drivers: list[Driver]
     held_out: int
     scores: Array
-    """Each row's log-odds of being marked."""
+    """Each row's log-odds of being marked, less those of an average row."""
 
     @property
     def p_value(self) -> float:
@@ -107,18 +108,19 @@ def fit(contest: Contest) -> Pattern:
         raise UndefinedError("it needs a feature that varies and is neither an id nor a copy of the target")
     marked, everyone = contest.marked, Objects({"marked": contest.marked}, None, contest.shared)
     taught, held = _halves(contest)
-    matrix = np.column_stack([_encoded(feature, marked, taught) for feature in contest.features])
-    model = train(matrix[taught], marked[taught], everyone.take(taught).weight)
-    scores = model.predict(matrix, raw_score=True, num_threads=1)
+    deviations = (marked[taught] - marked[taught].mean()) / marked[taught].std()
+    bins = np.array([encoded(feature, taught, deviations) for feature in contest.features])
+    leaves = _train(bins[:, taught], marked[taught], everyone.take(taught).weight)
+    scores = predict(leaves, bins)
     explained = np.concatenate([held[marked[held] == kind][:_SHAP_ROWS] for kind in (True, False)])
-    shap = model.predict(matrix[explained], pred_contrib=True, num_threads=1)[:, :-1]
+    shap = shap_values(leaves, bins[:, explained])
     drivers: dict[str, Driver] = {}
-    odds = scores[explained] + _log_odds(marked[explained]) - _log_odds(marked[taught])
+    odds = scores[explained] + _log_odds(marked[explained])
     found = [
         _driver(feature, own, marked, explained, held)
         if _is_borne_out(own, odds, everyone.take(explained))
         else Driver(feature.name, 0.0)
-        for feature, own in zip(contest.features, shap.T, strict=True)
+        for feature, own in zip(contest.features, shap, strict=True)
     ]
     for driver in sorted(found, key=lambda driver: -driver.importance):
         drivers.setdefault(driver.name, driver)  # whole numbers take part twice: as amounts and as codes
@@ -139,21 +141,37 @@ def _halves(contest: Contest) -> tuple[Array, Array]:
     return halves
 
 
-def _encoded(feature: Feature, marked: Array, taught: Array) -> Array:
-    """An ordered feature is its bin. A category is its z-score of being marked, among the rows that teach.
+def _train(bins: Array, marked: Array, weight: Array | None) -> list[Leaf]:
+    """Under the log loss, starting from the share of marked rows."""
+    weight = np.ones(len(marked)) if weight is None else weight / weight.mean()
+    start = math.log(weight[marked].sum() / weight[~marked].sum())
 
-    Trees can fit anything to many categories. So unless those differ as a whole, only the ones that stand out count.
+    def derivatives(scores: Array) -> tuple[Array, Array]:
+        probability = 1 / (1 + np.exp(-start - scores))
+        return weight * (probability - marked), weight * probability * (1 - probability)
+
+    return boost(bins, derivatives, _TREES)
+
+
+def encoded(feature: Feature, train: Array, deviations: Array) -> Array:
+    """Each row's bin for the trees. Categories are put in the order of their z-scores among the training rows.
+
+    `deviations` are those rows' labels, with mean 0 and variance 1. Trees can fit anything to many categories, so
+    unless those differ as a whole, only the ones that stand out count.
     """
+    size = len(feature.counts)
     if feature.ordered:
-        return np.where(feature.codes > 0, feature.codes, np.nan).astype(np.float32)
-    codes, share = feature.codes[taught], marked[taught].mean()
-    counts = np.bincount(codes, minlength=len(feature.counts))
-    z = np.bincount(codes, marked[taught] - share, len(counts)) / np.sqrt(np.maximum(counts, 1) * share * (1 - share))
-    size = np.count_nonzero(counts)
-    if size > _FEW_CATEGORIES and z @ z < size + 4 * math.sqrt(2 * size):
-        z[z**2 < 2 * math.log(10 * size)] = 0
-    encoded: Array = z.astype(np.float32)[feature.codes]
-    return encoded
+        bins = np.arange(size) if size <= BINS else np.append(0, 1 + np.arange(size - 1) * (BINS - 1) // (size - 1))
+    else:
+        counts = np.bincount(feature.codes[train], minlength=size)
+        z = np.bincount(feature.codes[train], deviations, size) / np.sqrt(np.maximum(counts, 1))
+        seen = np.count_nonzero(counts)
+        if seen > _FEW_CATEGORIES and z @ z < seen + 4 * math.sqrt(2 * seen):
+            z[z**2 < 2 * math.log(10 * seen)] = 0
+        ranks = np.unique(z, return_inverse=True)[1]
+        bins = ranks * min(BINS, ranks.max() + 1) // (ranks.max() + 1)
+    found: Array = bins.astype(np.uint8)[feature.codes]
+    return found
 
 
 def _auc(scores: Array, held: Objects) -> Measurement:
