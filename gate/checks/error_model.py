@@ -42,10 +42,10 @@ class ErrorModelRule(AdversarialRule):
 
 def _measure(evidence: Evidence, rule: ErrorModelRule) -> Measurement:
     from gate.checks.adversarial.classifier import fit
-    from gate.checks.adversarial.errors import error_contest
+    from gate.checks.adversarial.errors import error_dataset
 
-    pattern = fit(error_contest(evidence.sample, rule.features(evidence), rule.of, rule.top))
-    return pattern.measurement(attachment=pattern)
+    classifier = fit(error_dataset(evidence.sample, rule.features(evidence), rule.of, rule.top))
+    return classifier.measurement(attachment=classifier)
 
 
 CHECKS = [Check("error_model", "The error model's ROC-AUC", ErrorModelRule, _measure, features=True, baseline="unused")]

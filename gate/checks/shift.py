@@ -23,7 +23,7 @@ def _measure(evidence: Evidence, rule: ShiftRule) -> Measurement:
     if train is None:
         raise UndefinedError("it needs the training table. Name it with --train, or with `train:` in the rule")
     shift = compare(train, evidence.sample.uniform(), evidence.layout, rule.features(evidence), rule.export)
-    found = shift.pattern.measurement(attachment=shift)
+    found = shift.classifier.measurement(attachment=shift)
     found.details["not_in_training"] = shift.absent
     return found
 

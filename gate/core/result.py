@@ -11,6 +11,7 @@ from gate.core.problems import GateError
 FORMAT_VERSION = 1
 Status = Literal["pass", "fail", "warn", "inconclusive", "skipped", "error"]
 Verdict = Literal["pass", "fail", "error"]
+CauseKind = Literal["offset", "scale", "constant", "shuffled", "feature", "confidence", "prior", "outliers", "leak"]
 URGENCY: tuple[Status, ...] = ("fail", "error", "inconclusive", "warn", "skipped", "pass")
 
 
@@ -70,6 +71,26 @@ class SliceResult(Record):
     p_value: float
 
 
+class Cause(Record):
+    kind: CauseKind
+    feature: str | None = None
+    where: dict[str, Any] = Field(default_factory=dict)
+    """That of a regressed slice. It is empty for the whole table."""
+    explains: float
+    """The share of the rise in loss there that goes away on held-out rows when the cause is undone."""
+    message: str
+
+
+class Opportunity(Record):
+    action: str
+    features: list[str] = Field(default_factory=list)
+    gain: float
+    """The share of the candidate's loss that it saves on held-out rows."""
+    interval: tuple[float, float]
+    """95%, of the gain."""
+    message: str
+
+
 class ErrorModel(Record):
     auc: float
     importances: dict[str, float]
@@ -105,6 +126,10 @@ class Result(Record):
     error_model: ErrorModel | None = None
     regression_model: ErrorModel | None = None
     """The error model of the most regressed objects."""
+    causes: list[Cause] = Field(default_factory=list)
+    """The likeliest first."""
+    opportunities: list[Opportunity] = Field(default_factory=list)
+    """The largest gain first."""
     next_steps: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     samples: dict[str, str] = Field(default_factory=dict)

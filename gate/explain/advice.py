@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from gate.checks import calibration
-from gate.checks.adversarial.classifier import Pattern
+from gate.checks.adversarial.classifier import Classifier
 from gate.checks.base import NUMERIC, Evidence
 from gate.core.context import Context
 from gate.core.objects import Array, Errors, Objects
@@ -32,21 +32,24 @@ _BY_RULE = {
 }
 
 
-def next_steps(result: Result, view: View, patterns: Mapping[str, Pattern], context: Context) -> list[str]:
+def next_steps(result: Result, view: View, classifiers: Mapping[str, Classifier], context: Context) -> list[str]:
     flagged = [check for check in result.by_urgency if check.status in ("fail", "warn")]
     random = view.objects.take(slice(view.random))
     kind = view.layout.task.kind
     if kind == "probabilities" and (step := _recalibration(Evidence(context, view.layout, objects=random), flagged)):
         # Whatever else the loss shows follows from the miscalibration.
-        return [step, *(step for check in flagged if check.check not in _BY_RULE for step in _of_rule(check, patterns))]
+        return [
+            step,
+            *(step for check in flagged if check.check not in _BY_RULE for step in _of_rule(check, classifiers)),
+        ]
     steps = [
-        *_regressions(result, flagged, patterns),
-        *(step for check in flagged for step in _of_rule(check, patterns)),
+        *_regressions(result, flagged, classifiers),
+        *(step for check in flagged for step in _of_rule(check, classifiers)),
         *(_shape(random.independent()) if kind in NUMERIC else []),
     ]
-    if (worst := patterns.get("worst")) and worst.is_clear:
+    if (worst := classifiers.get("worst")) and worst.is_clear:
         steps.append(
-            f"The worst errors can be foreseen from {worst.leaders} (ROC-AUC {worst.auc.value:.2f}). "
+            f"The worst errors can be foreseen from {worst.top_features} (ROC-AUC {worst.auc.value:.2f}). "
             "If the model does not use that yet, add it; otherwise add training rows from where it fails."
         )
     unsure = list(dict.fromkeys(check.check for check in result.checks if check.status == "inconclusive"))
@@ -55,26 +58,29 @@ def next_steps(result: Result, view: View, patterns: Mapping[str, Pattern], cont
     return list(dict.fromkeys(steps))
 
 
-def _regressions(result: Result, flagged: list[CheckResult], patterns: Mapping[str, Pattern]) -> Iterator[str]:
-    regressed, pattern = [piece for piece in result.slices if piece.kind == "regressed"], patterns.get("regressed")
+def _regressions(result: Result, flagged: list[CheckResult], classifiers: Mapping[str, Classifier]) -> Iterator[str]:
+    regressed, classifier = (
+        [piece for piece in result.slices if piece.kind == "regressed"],
+        classifiers.get("regressed"),
+    )
     compare = "Compare how the two models' training data and feature code treat"
     if regressed:
         yield f"A slice defined by {listing(list(regressed[0].where))} regressed. {compare} those rows."
     elif any(
         c.check == "loss" and c.segment is None and (c.value or 0) > (c.baseline_value or np.inf) for c in flagged
     ):
-        if pattern and pattern.is_clear:
-            yield f"The loss rose, most of all in rows marked by {pattern.leaders}. {compare} those columns."
+        if classifier and classifier.is_clear:
+            yield f"The loss rose, most of all in rows marked by {classifier.top_features}. {compare} those columns."
         else:
             yield "The loss rose, and no slice stands out. Compare the two models' training data and settings."
 
 
-def _of_rule(check: CheckResult, patterns: Mapping[str, Pattern]) -> Iterator[str]:
+def _of_rule(check: CheckResult, classifiers: Mapping[str, Classifier]) -> Iterator[str]:
     if check.check in _BY_RULE:
         yield _BY_RULE[check.check]
-    elif check.check == "shift" and "shift" in patterns and patterns["shift"].confirmed:
+    elif check.check == "shift" and "shift" in classifiers and classifiers["shift"].significant:
         yield (
-            f"The training and evaluation rows differ in {patterns['shift'].leaders}. "
+            f"The training and evaluation rows differ in {classifiers['shift'].top_features}. "
             "Retrain on fresher data, or validate on the exported training rows that are most like the evaluation rows."
         )
     elif check.check == "response":

@@ -3,12 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gate.checks.adversarial.booster import import_lightgbm_alone
-from gate.checks.adversarial.classifier import Pattern, fit
-from gate.checks.adversarial.errors import WHICH, error_contest
+from gate.checks.adversarial.classifier import Classifier, fit
+from gate.checks.adversarial.errors import WHICH, error_dataset
 from gate.checks.base import UndefinedError
 from gate.checks.error_model import TOP
-from gate.core.process import OWNED
 from gate.core.result import Result
 from gate.engine.measuring import Measured
 from gate.explain.aggregates import Driver, Drivers
@@ -23,40 +21,40 @@ def attachments(measured: Measured, check: str) -> list[tuple[Any, Any]]:
     return [(case.bound.rule, case.measurement.attachment) for case in cases if case.measurement]
 
 
-def ruled(measured: Measured) -> dict[str, Pattern]:
+def ruled(measured: Measured) -> dict[str, Classifier]:
     """By `worst`, `regressed` and `shift`, from the first rule of each."""
-    found = [(rule.of, pattern) for rule, pattern in attachments(measured, "error_model")]
-    return dict(reversed(found + [("shift", shift.pattern) for _, shift in attachments(measured, "shift")]))
+    found = [(rule.of, classifier) for rule, classifier in attachments(measured, "error_model")]
+    return dict(reversed(found + [("shift", shift.classifier) for _, shift in attachments(measured, "shift")]))
 
 
-def fitted(measured: Measured) -> tuple[dict[str, Pattern], dict[str, str]]:
+def fitted(measured: Measured) -> tuple[dict[str, Classifier], dict[str, str]]:
     """Also fits the error models that no rule did, and says why where one cannot be fitted."""
     assert measured.sample is not None
-    if OWNED.is_set():  # the checks are done, so no model runs and no other thread imports
-        import_lightgbm_alone()
-    patterns, obstacles, layout = ruled(measured), {}, measured.scan.layout
+    classifiers, obstacles, layout = ruled(measured), {}, measured.scan.layout
     for which in WHICH[: layout.models]:
         try:
-            if which not in patterns:
-                patterns[which] = fit(error_contest(measured.sample, layout.features, which, TOP))
+            if which not in classifiers:
+                classifiers[which] = fit(error_dataset(measured.sample, layout.features, which, TOP))
         except UndefinedError as error:
             obstacles[str(which)] = str(error)
-    return patterns, obstacles
+    return classifiers, obstacles
 
 
-def recorded(result: Result, patterns: Mapping[str, Pattern]) -> Result:
-    models = {field: patterns[key].record() for key, field in _FIELDS.items() if key in patterns}
+def recorded(result: Result, classifiers: Mapping[str, Classifier]) -> Result:
+    models = {field: classifiers[key].record() for key, field in _FIELDS.items() if key in classifiers}
     return result.model_copy(update=models)
 
 
-def summarised(patterns: Mapping[str, Pattern], obstacles: Mapping[str, str]) -> dict[str, Drivers]:
+def summarised(classifiers: Mapping[str, Classifier], obstacles: Mapping[str, str]) -> dict[str, Drivers]:
     found = {key: Drivers(obstacle) for key, obstacle in obstacles.items()}
-    for key, pattern in patterns.items():
-        leading = [d for d in pattern.confirmed[:_MOST_FEATURES] if d.importance * 20 >= pattern.drivers[0].importance]
+    for key, classifier in classifiers.items():
+        leading = [
+            d for d in classifier.significant[:_MOST_FEATURES] if d.value * 20 >= classifier.importances[0].value
+        ]
         found[key] = Drivers(
-            strength="clear" if pattern.is_clear else "faint" if pattern.confirmed else "none",
-            auc=float(pattern.auc.value),
-            held_out=pattern.held_out,
-            features=[Driver(d.name, d.importance, d.direction, d.shares) for d in leading],
+            strength="clear" if classifier.is_clear else "faint" if classifier.significant else "none",
+            auc=float(classifier.auc.value),
+            held_out=classifier.held_out,
+            features=[Driver(d.name, d.value, d.direction, d.shares) for d in leading],
         )
     return found

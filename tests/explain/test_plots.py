@@ -125,7 +125,7 @@ def test_row_order_does_not_change_the_page():
 def test_a_report_needs_neither_matplotlib_nor_pandas_nor_scikit_learn():
     regression_table(300).to_parquet("t.parquet")
     script = (
-        "import sys, gate, gate.checks.adversarial.booster as booster; booster.import_lightgbm_alone();"
+        "import sys, gate;"
         "assert gate.check('t.parquet', mlflow=False).error_model;"
         "print([name for name in ('matplotlib', 'pandas', 'sklearn', 'scipy.stats') if name in sys.modules])"
     )

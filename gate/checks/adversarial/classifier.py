@@ -22,18 +22,18 @@ from gate.stats.curves import roc_auc
 from gate.stats.moments import moments_of
 from gate.stats.significance import Test, standard_error, t_test
 
-PATTERN_AUC = 0.6
+_CLEAR_AUC = 0.6
 _ROWS, _CELLS, _FEWEST_ROWS = 12_000, 4_000_000, 3_000
 _TREES = 24
 _FEWEST_OF_A_KIND = 5
 _SHAP_ROWS = 500  # of each kind
 _FEW_CATEGORIES = 12
-_MOST_DRIVERS = 20
-_CONFIRMING_Z = 2.5
+_MOST_FEATURES = 20
+_SIGNIFICANT_Z = 2.5
 
 
 @dataclass(frozen=True)
-class Contest:
+class Dataset:
     """All that a fit needs. Its rows are in random order."""
 
     features: Sequence[Feature]
@@ -45,19 +45,21 @@ class Contest:
 
 
 @dataclass(frozen=True)
-class Driver:
+class Importance:
     name: str
-    importance: float
-    """The mean absolute SHAP value, in log-odds; zero unless the held-out rows bear the feature out."""
+    value: float
+    """The mean absolute SHAP value, in log-odds; zero unless it is significant on the held-out rows."""
     direction: str = ""
     shares: tuple[float, float] = (0.0, 0.0)
     """Of the marked rows and of the others, how many have the values that `direction` names."""
 
 
 @dataclass(frozen=True)
-class Pattern:
+class Classifier:
+    """A fitted one, as the held-out rows judge it."""
+
     auc: Measurement
-    drivers: list[Driver]
+    importances: list[Importance]
     held_out: int
     scores: Array
     """Each row's log-odds of being marked, less those of an average row."""
@@ -68,33 +70,33 @@ class Pattern:
         return 1.0 if math.isnan(self.auc.test.p_value) else self.auc.test.p_value
 
     @property
-    def confirmed(self) -> list[Driver]:
-        return [driver for driver in self.drivers if driver.importance] if self.p_value < 0.01 else []
+    def significant(self) -> list[Importance]:
+        return [one for one in self.importances if one.value] if self.p_value < 0.01 else []
 
     @property
     def is_clear(self) -> bool:
-        return self.auc.value > PATTERN_AUC and bool(self.confirmed)
+        return self.auc.value > _CLEAR_AUC and bool(self.significant)
 
     @property
-    def leaders(self) -> str:
+    def top_features(self) -> str:
         """The names of the few features that matter most."""
-        return listing([d.name for d in self.confirmed[:3] if d.importance >= self.drivers[0].importance / 5])
+        return listing([d.name for d in self.significant[:3] if d.value >= self.importances[0].value / 5])
 
     def record(self) -> ErrorModel:
         return ErrorModel(
             auc=rounded(self.auc.value),
-            importances={driver.name: rounded(driver.importance) for driver in self.drivers},
-            directions={driver.name: driver.direction for driver in self.drivers if driver.direction},
+            importances={one.name: rounded(one.value) for one in self.importances},
+            directions={one.name: one.direction for one in self.importances if one.direction},
             p_value=rounded(self.p_value),
         )
 
     def measurement(self, attachment: object) -> Measurement:
-        remark = f"told apart by {self.leaders}" if self.confirmed else ""
+        remark = f"told apart by {self.top_features}" if self.significant else ""
         details = self.record().model_dump(include={"importances", "directions"}) | {"held_out_rows": self.held_out}
         return replace(self.auc, remark=remark, details=details, attachment=attachment)
 
 
-def entrants(marked: Array, columns: int) -> Array:
+def subsample(marked: Array, columns: int) -> Array:
     """A bounded number of rows, a third of them marked if there are enough. ROC-AUC does not depend on the mix."""
     room = max(min(_ROWS, _CELLS // max(columns, 1)), _FEWEST_ROWS)
     ones, zeros = np.flatnonzero(marked), np.flatnonzero(~marked)
@@ -103,45 +105,47 @@ def entrants(marked: Array, columns: int) -> Array:
 
 
 @np.errstate(all="ignore")  # a single group has no variance, and NaN then confirms nothing
-def fit(contest: Contest) -> Pattern:
-    if not contest.features:
+def fit(dataset: Dataset) -> Classifier:
+    if not dataset.features:
         raise UndefinedError("it needs a feature that varies and is neither an id nor a copy of the target")
-    marked, everyone = contest.marked, Objects({"marked": contest.marked}, None, contest.shared)
-    taught, held = _halves(contest)
-    deviations = (marked[taught] - marked[taught].mean()) / marked[taught].std()
-    bins = np.array([encoded(feature, taught, deviations) for feature in contest.features])
-    leaves = _train(bins[:, taught], marked[taught], everyone.take(taught).weight)
+    marked, everyone = dataset.marked, Objects({"marked": dataset.marked}, None, dataset.shared)
+    train, test = _halves(dataset)
+    deviations = (marked[train] - marked[train].mean()) / marked[train].std()
+    bins = np.array([encoded(feature, train, deviations) for feature in dataset.features])
+    leaves = _boosted(bins[:, train], marked[train], everyone.take(train).weight)
     scores = predict(leaves, bins)
-    explained = np.concatenate([held[marked[held] == kind][:_SHAP_ROWS] for kind in (True, False)])
+    explained = np.concatenate([test[marked[test] == kind][:_SHAP_ROWS] for kind in (True, False)])
     shap = shap_values(leaves, bins[:, explained])
-    drivers: dict[str, Driver] = {}
+    importances: dict[str, Importance] = {}
     odds = scores[explained] + _log_odds(marked[explained])
     found = [
-        _driver(feature, own, marked, explained, held)
-        if _is_borne_out(own, odds, everyone.take(explained))
-        else Driver(feature.name, 0.0)
-        for feature, own in zip(contest.features, shap, strict=True)
+        _importance(feature, own, marked, explained, test)
+        if _is_significant(own, odds, everyone.take(explained))
+        else Importance(feature.name, 0.0)
+        for feature, own in zip(dataset.features, shap, strict=True)
     ]
-    for driver in sorted(found, key=lambda driver: -driver.importance):
-        drivers.setdefault(driver.name, driver)  # whole numbers take part twice: as amounts and as codes
-    return Pattern(_auc(scores[held], everyone.take(held)), list(drivers.values())[:_MOST_DRIVERS], len(held), scores)
+    for one in sorted(found, key=lambda one: -one.value):
+        importances.setdefault(one.name, one)  # whole numbers take part twice: as amounts and as codes
+    return Classifier(
+        _auc(scores[test], everyone.take(test)), list(importances.values())[:_MOST_FEATURES], len(test), scores
+    )
 
 
-def _halves(contest: Contest) -> tuple[Array, Array]:
+def _halves(dataset: Dataset) -> tuple[Array, Array]:
     """Rows of one group stay together, or the trees would only have to recognise the group."""
-    rows, group = contest.rows, contest.shared.get("group")
+    rows, group = dataset.rows, dataset.shared.get("group")
     if group is None:
-        place = np.where(contest.marked[rows], np.cumsum(contest.marked[rows]), np.cumsum(~contest.marked[rows]))
+        place = np.where(dataset.marked[rows], np.cumsum(dataset.marked[rows]), np.cumsum(~dataset.marked[rows]))
     else:
         place = np.unique(group[rows], return_inverse=True)[1]
     halves = rows[place % 2 == 0], rows[place % 2 == 1]
-    if min(np.bincount(contest.marked[half], minlength=2).min() for half in halves) < _FEWEST_OF_A_KIND:
+    if min(np.bincount(dataset.marked[half], minlength=2).min() for half in halves) < _FEWEST_OF_A_KIND:
         spread = "" if group is None else ", from several groups"
         raise UndefinedError(f"it needs at least {2 * _FEWEST_OF_A_KIND} rows of each kind to tell apart{spread}")
     return halves
 
 
-def _train(bins: Array, marked: Array, weight: Array | None) -> list[Leaf]:
+def _boosted(bins: Array, marked: Array, weight: Array | None) -> list[Leaf]:
     """Under the log loss, starting from the share of marked rows."""
     weight = np.ones(len(marked)) if weight is None else weight / weight.mean()
     start = math.log(weight[marked].sum() / weight[~marked].sum())
@@ -174,17 +178,17 @@ def encoded(feature: Feature, train: Array, deviations: Array) -> Array:
     return found
 
 
-def _auc(scores: Array, held: Objects) -> Measurement:
+def _auc(scores: Array, test: Objects) -> Measurement:
     """The test is Mann and Whitney's, which is the permutation test of the ROC-AUC, in its normal approximation."""
-    marked = held.candidate["marked"]
-    found = from_influence(held, lambda _: roc_auc(scores, marked, held.weight))
+    marked = test.candidate["marked"]
+    found = from_influence(test, lambda _: roc_auc(scores, marked, test.weight))
     assert found.covariance is not None
     if np.ptp(scores) == 0:
         return replace(found, value=0.5, test=Test("Mann-Whitney test", 0.0, 1.0))
     ties = np.unique(scores, return_counts=True)[1].astype(float)
     rows, ones = len(scores), int(marked.sum())
     error = math.sqrt((rows + 1 - (ties**3 - ties).sum() / (rows * (rows - 1))) / (12 * ones * (rows - ones)))
-    if held.shared:  # groups and weights widen it
+    if test.shared:  # groups and weights widen it
         error = max(error, standard_error(found.covariance, [1]))
         return replace(found, test=t_test("t-test of the ROC-AUC", found.value - 0.5, error, found.units, sides=1))
     z = (found.value - 0.5) / error
@@ -195,16 +199,16 @@ def _log_odds(marked: Array) -> float:
     return math.log(marked.sum() / (~marked).sum())
 
 
-def _is_borne_out(shap: Array, odds: Array, rows: Objects) -> bool:
-    """Whether a feature's SHAP values foretell, on held-out rows, what the other features leave unexplained."""
+def _is_significant(shap: Array, odds: Array, rows: Objects) -> bool:
+    """Whether a feature's SHAP values predict, on held-out rows, what the other features leave unexplained."""
     if np.ptp(shap) == 0:
         return False
     left = rows.candidate["marked"] - 1 / (1 + np.exp(shap - shap.mean() - odds))
     agreement = moments_of([(shap - shap.mean()) * (left - left.mean())], rows)
-    return bool(agreement.mean[0] > _CONFIRMING_Z * standard_error(agreement.covariance, [1]))
+    return bool(agreement.mean[0] > _SIGNIFICANT_Z * standard_error(agreement.covariance, [1]))
 
 
-def _driver(feature: Feature, shap: Array, marked: Array, explained: Array, held: Array) -> Driver:
+def _importance(feature: Feature, shap: Array, marked: Array, explained: Array, test: Array) -> Importance:
     push = span_sums(feature, explained, shap - shap.mean())
     if feature.ordered:
         bins = span_bins(feature, int(push.argmax()))
@@ -212,10 +216,10 @@ def _driver(feature: Feature, shap: Array, marked: Array, explained: Array, held
         bins = [int(code) for code in np.argsort(-push, kind="stable")[:3] if push[code] >= push.max() / 3]
     importance = float(np.abs(shap).mean())
     if push.max() <= 0:  # only the rare categories are marked
-        return Driver(feature.name, importance)
-    inside = np.isin(feature.codes[held], bins)
-    shares = float(inside[marked[held]].mean()), float(inside[~marked[held]].mean())
-    return Driver(feature.name, importance, _side(feature, bins) + in_words(feature, bins), shares)
+        return Importance(feature.name, importance)
+    inside = np.isin(feature.codes[test], bins)
+    shares = float(inside[marked[test]].mean()), float(inside[~marked[test]].mean())
+    return Importance(feature.name, importance, _side(feature, bins) + in_words(feature, bins), shares)
 
 
 def _side(feature: Feature, bins: Sequence[int]) -> str:

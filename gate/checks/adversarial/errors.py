@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from gate.checks.adversarial.classifier import Contest, entrants
+from gate.checks.adversarial.classifier import Dataset, subsample
 from gate.checks.base import UndefinedError
 from gate.core.objects import Array
 from gate.data.sample import Sample
@@ -16,7 +16,7 @@ WHICH: tuple[Which, Which] = ("worst", "regressed")
 _FEWEST_SAMPLED = 50
 
 
-def error_contest(sample: Sample, names: Sequence[str], which: Which, top: float) -> Contest:
+def error_dataset(sample: Sample, names: Sequence[str], which: Which, top: float) -> Dataset:
     """`top` is a share of the objects or, from 1 up, a number of them."""
     plain = sample.uniform()
     objects = plain.objects
@@ -25,10 +25,10 @@ def error_contest(sample: Sample, names: Sequence[str], which: Which, top: float
     count = top * (len(objects) if top < 1 else sample.rate)
     count = max(count, 1 if sample.rate == 1 else _FEWEST_SAMPLED)
     marked = _highest(objects.candidate["loss"] if which == "worst" else np.maximum(objects.rise, 0), round(count))
-    rows = entrants(marked, len(names))
+    rows = subsample(marked, len(names))
     taken = plain.take(rows)
     shared = {name: values for name, values in taken.objects.shared.items() if name in ("weight", "group")}
-    return Contest(explanatory(taken.frame, names, taken.objects), marked[rows], shared, np.arange(len(rows)))
+    return Dataset(explanatory(taken.frame, names, taken.objects), marked[rows], shared, np.arange(len(rows)))
 
 
 def _highest(score: Array, count: int) -> Array:

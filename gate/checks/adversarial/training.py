@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gate.checks.adversarial.classifier import Contest, Pattern, entrants, fit
+from gate.checks.adversarial.classifier import Classifier, Dataset, fit, subsample
 from gate.checks.base import UndefinedError
 from gate.core import limits
 from gate.core.objects import Objects
@@ -26,7 +26,7 @@ from gate.tasks.layout import Layout
 
 @dataclass(frozen=True)
 class Shift:
-    pattern: Pattern
+    classifier: Classifier
     """The evaluation rows are the marked ones."""
     alike: pl.DataFrame
     """The training rows that are most like them, the likest first."""
@@ -35,7 +35,7 @@ class Shift:
 
 
 def compare(train: Any, sample: Sample, layout: Layout, features: Sequence[str], export: float) -> Shift:
-    training = _training_sample(train, sample.frame.schema, layout)
+    training = training_sample(train, sample.frame.schema, layout)
     names = sorted(name for name in features if name in training)
     if not names:
         raise UndefinedError(f"the training table has none of the features {listing(features)}")
@@ -45,16 +45,16 @@ def compare(train: Any, sample: Sample, layout: Layout, features: Sequence[str],
     if layout.group:  # a training table without the column is taken to have independent rows
         own = hashes(training[layout.group], as_text=True) if layout.group in training else training[KEY].to_numpy()
         shared["group"] = np.concatenate([own, sample.objects.shared["group"]])
-    pattern = fit(Contest(cut(both, names), marked, shared, entrants(marked, len(names))))
-    scores = pattern.scores[~marked]
+    classifier = fit(Dataset(cut(both, names), marked, shared, subsample(marked, len(names))))
+    scores = classifier.scores[~marked]
     count = max(round(export * len(training) if export < 1 else export), 1)
     alike = training[np.argsort(-scores, kind="stable")[:count]].drop(KEY)
     if "row" not in alike:
         alike = alike.rename({ROW: "row"}, strict=False)
-    return Shift(pattern, alike.drop(ROW, strict=False), [name for name in features if name not in training])
+    return Shift(classifier, alike.drop(ROW, strict=False), [name for name in features if name not in training])
 
 
-def _training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layout) -> pl.DataFrame:
+def training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layout) -> pl.DataFrame:
     """Random rows in random order. Only the evaluation table's columns are kept, so excluded ones stay out."""
     wanted = [*filter(None, (layout.id, layout.task.target, layout.group, layout.weight)), *layout.features]
     table = open_table(train, text=[name for name in wanted if schema[name] in TEXT])
