@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 
 from gate.core.objects import Array, Objects
+from gate.data.table import WORKERS
 from gate.data.values import numbers
 from gate.policy.where import describe
 from gate.slices.features import Feature, binned, honest_features
@@ -16,9 +18,16 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|number|no))$|[a-z]I[dD]$"
 _FEWEST_TO_TELL = 30
 
 
+def make_features(frame: pl.DataFrame, names: Sequence[str], min_rows: int) -> list[Feature]:
+    """All that a search may slice these columns by. A category with fewer than `min_rows` rows is no slice."""
+    with ThreadPoolExecutor(WORKERS) as pool:
+        made = pool.map(lambda column: list(binned(column, min_rows)), frame[list(names)])
+        return [feature for features in made for feature in features]
+
+
 def cut(frame: pl.DataFrame, names: Sequence[str]) -> list[Feature]:
     """Without ids. Text that differs in every row has no category large enough, and so drops out too."""
-    return [feature for name in names if not _is_id(frame[name]) for feature in binned(frame[name], _CATEGORY_ROWS)]
+    return make_features(frame, [name for name in names if not _is_id(frame[name])], _CATEGORY_ROWS)
 
 
 def explanatory(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> list[Feature]:
