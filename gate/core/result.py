@@ -19,6 +19,19 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, allow_inf_nan=False)
 
 
+class Words(Record):
+    """What a task calls its objects, and the figure that its users know."""
+
+    object: str = "row"
+    objects: str = "rows"
+    score: str | None = None
+    """Such as `NDCG@10`. It is `best` less the loss where higher is better, and otherwise `best` plus the loss."""
+    best: float = 0.0
+    higher_is_better: bool = False
+    percent: bool = False
+    """Whether the score reads best as a percentage."""
+
+
 class CheckResult(Record):
     check: str
     segment: str | None = None
@@ -109,6 +122,7 @@ class Result(Record):
     """The ids and other values that those problems are about. No log or summary shows them."""
     task: str | None = None
     loss: str | None = None
+    words: Words = Field(default_factory=Words)
     columns: dict[str, str] = Field(default_factory=dict)
     """What was read as the `target`, the `prediction` and the `baseline`."""
     rows: int = 0
