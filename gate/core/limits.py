@@ -4,6 +4,7 @@ POLICY_BYTES = 1_000_000
 POLICY_DEPTH = 20
 POLICY_VALUES = 100_000  # counted after aliases are expanded
 COLUMNS = 20_000
+NESTING = 20  # structs within structs
 CLASSES = 5_000
 SEGMENTS = 20_000
 IMAGE_PIXELS = 100_000_000

@@ -3,23 +3,43 @@
 import io
 import lzma
 import re
+import signal
 import sys
 import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote
 
 from gate.core.problems import GateError, without_secrets
+from gate.core.wording import shorten
 
 _PACKED = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
+_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    """Each library has errors of its own for a damaged file. Only their start is shown: the rest may quote rows."""
+    try:
+        yield
+    except (GateError, MemoryError):
+        raise
+    except Exception as error:
+        cause = shorten(re.split(r"[\n{]", str(error))[0].strip(" .:"), 200) or type(error).__name__
+        raise GateError(
+            without_secrets(f"Cannot read {name}: {cause}. See that it is whole, and in the format that its name says.")
+        ) from None
 
 
 @dataclass(frozen=True)
 class File:
     store: Any
+    """None for a pipe, which can be read only once."""
     path: str
     name: str
     """How messages name it."""
@@ -33,23 +53,38 @@ class File:
         return (path.with_suffix("") if path.suffix in _PACKED else path).suffix
 
     @property
+    def is_plain(self) -> bool:
+        """Whether it is neither compressed nor a pipe, so that any part of it can be read."""
+        return self.store is not None and not self.path.lower().endswith(_PACKED)
+
+    @property
     def is_on_disk(self) -> bool:
-        """Whether it is a local file that is not compressed."""
-        return self.store is not None and self.store.type_name == "local" and not self.path.lower().endswith(_PACKED)
+        return self.is_plain and self.store.type_name == "local"
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Its bytes, unpacked."""
+        with ExitStack() as stack:
+            path = self.path.lower()
+            if self.store is None:
+                with suppress(AttributeError):  # Polars makes a waiting read start again after Ctrl-C; not on Windows
+                    signal.siginterrupt(signal.SIGINT, True)
+            if self.store is None or self.is_on_disk:
+                yield sys.stdin.buffer if path == "-" else stack.enter_context(Path(self.path).open("rb"))
+            elif path.endswith(".zip"):
+                archive = zipfile.ZipFile(stack.enter_context(self.store.open_input_file(self.path)))
+                members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
+                if len(members) != 1:
+                    raise GateError(f"{self.name} holds {len(members)} files. Unpack it, and name the table.")
+                yield stack.enter_context(archive.open(members[0]))
+            else:
+                stream = stack.enter_context(self.store.open_input_stream(self.path, compression="detect"))
+                yield stack.enter_context(lzma.open(stream)) if path.endswith(".xz") else io.BufferedReader(stream)
 
     @cached_property
     def content(self) -> bytes:
-        if self.store is None or self.is_on_disk:
-            return sys.stdin.buffer.read() if self.path == "-" else Path(self.path).read_bytes()
-        with self.store.open_input_stream(self.path, compression="detect") as stream:
-            data: bytes = stream.read()
-        if self.path.lower().endswith(".zip"):
-            archive = zipfile.ZipFile(io.BytesIO(data))
-            members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
-            if len(members) != 1:
-                raise GateError(f"{self.name} holds {len(members)} files. Unpack it, and name the table.")
-            return archive.read(members[0])
-        return lzma.decompress(data) if self.path.lower().endswith(".xz") else data
+        with self.open() as stream:
+            return stream.read()
 
 
 def find_files(source: str) -> list[File]:
@@ -64,6 +99,7 @@ def find_files(source: str) -> list[File]:
         store, path = fs.LocalFileSystem(), Path(source).expanduser().absolute().as_posix()
     kind = store.get_file_info(path).type
     if kind == fs.FileType.File:
+        _refuse_versioned(store, [path], name)
         return [File(store, path, name, {})]
     steps = path.rstrip("/").split("/")
     wild = [index for index, step in enumerate(steps) if re.search(r"[*?]", step) and kind != fs.FileType.Directory]
@@ -71,17 +107,47 @@ def find_files(source: str) -> list[File]:
         raise GateError(f"Cannot read {name}: there is no such file or folder.")
     root, pattern = ("/".join(steps[: wild[0]]), "/".join(steps[wild[0] :])) if wild else ("/".join(steps), "**")
     listed = store.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive="/" in pattern or not wild))
-    inside = {info.path[len(root) + 1 :]: info.path for info in listed if info.is_file}
-    if not wild and any(relative.startswith(("_delta_log/", ".hoodie/", "metadata/v")) for relative in inside):
-        raise GateError(f"{name} is a versioned table, whose folder also holds deleted rows. Use --engine spark.")
+    inside = {info.path[len(root) + 1 :]: info for info in listed if info.is_file}
+    found = {path: info for path, info in sorted(inside.items()) if _matches(path, pattern) and not _is_hidden(path)}
+    _refuse_versioned(store, [info.path for info in found.values()] or [f"{root}/"], name)
+    # Spark leaves an empty file for a partition without rows. No writer leaves an empty Parquet file but by failing.
     files = [
-        File(store, full, f"{name} ({relative})", _partition(relative))
-        for relative, full in sorted(inside.items())
-        if _matches(relative, pattern) and not _is_hidden(relative)
+        File(store, info.path, f"{name} ({relative})", partition_of(relative))
+        for relative, info in found.items()
+        if info.size or relative.lower().endswith(".parquet")
     ]
     if not files:
-        raise GateError(f"Cannot read {name}: it holds or matches no file.")
+        raise GateError(f"Cannot read {name}: it holds or matches no file{' that is not empty' if found else ''}.")
     return files
+
+
+def _refuse_versioned(store: Any, paths: Iterable[str], name: str) -> None:
+    if found := versioned_table(store, paths):
+        raise GateError(
+            f"{name} reaches the files of {found[0]} table, which also hold its deleted rows. Read the table with "
+            "--engine spark, or load it with its own library and pass it to gate.check."
+        )
+
+
+def versioned_table(store: Any, paths: Iterable[str]) -> tuple[str, str] | None:
+    """The kind and the folder of a lakehouse table that one of the files lies in, however deep."""
+    from pyarrow import fs
+
+    if store.type_name == "local":
+        paths = [real for path in paths for real in (path, Path(path).resolve().as_posix())]
+    steps = {tuple(path.split("/")[:-1]) for path in paths}
+    # A partition's folder is never a table's, and there may be thousands of them.
+    folders = {"/".join(own[:end]) for own in steps for end in range(1, len(own) + 1) if "=" not in own[end - 1]}
+    for folder in sorted(folders):
+        with suppress(OSError):  # the user may have rights to the table's own folder alone
+            for log, kind in _LOGS.items():
+                if store.get_file_info(f"{folder}/{log}").type == fs.FileType.Directory:
+                    return kind, folder
+            if store.get_file_info(f"{folder}/metadata").type == fs.FileType.Directory:
+                listed = store.get_file_info(fs.FileSelector(f"{folder}/metadata"))
+                if any(re.fullmatch(r"(v\d+|\d+-.+?)(\.gz)?\.metadata\.json(\.gz)?", i.base_name) for i in listed):
+                    return "an Iceberg", folder
+    return None
 
 
 def _matches(relative: str, pattern: str) -> bool:
@@ -90,9 +156,10 @@ def _matches(relative: str, pattern: str) -> bool:
 
 
 def _is_hidden(relative: str) -> bool:
-    return any(step.startswith((".", "_")) and "=" not in step for step in relative.split("/"))
+    hidden = any(step.startswith((".", "_")) and "=" not in step for step in relative.split("/"))
+    return hidden or relative.endswith("_$folder$")
 
 
-def _partition(relative: str) -> dict[str, str | None]:
+def partition_of(relative: str) -> dict[str, str | None]:
     pairs = (step.partition("=") for step in relative.split("/")[:-1] if "=" in step)
     return {key: None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, _, value in pairs}

@@ -1,30 +1,32 @@
 """A baseline in a file of its own. Every row must find exactly one partner."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
 from gate.core.problems import GateError
 from gate.core.wording import counted, listing
-from gate.data.table import LocalTable, Table
+from gate.data.table import Keys, LocalTable, Table
 from gate.data.values import texts
 
 FIRST_IDS = 5
 
 
-def aligned(table: LocalTable, other: Table, keys: tuple[str, str] | None, columns: Sequence[str]) -> pl.DataFrame:
+def aligned(table: LocalTable, other: Table, keys: Keys, columns: Sequence[str]) -> pl.DataFrame:
     """The other table's columns, in this table's row order."""
-    if keys is None:
+    if not keys:
         found = other.collect(columns)
         if len(found) != table.rows:
             raise GateError(
                 f"{table.name} has {table.rows:,} rows and {other.name} {len(found):,}: they cannot be paired."
             )
         return found
-    theirs = other.collect(list(dict.fromkeys([keys[1], *columns])))
-    left, right = table.collect([keys[0]]).to_series(), theirs[keys[1]]
-    if not (left.dtype.is_integer() and left.dtype == right.dtype):
-        left, right = texts(left), texts(right)
+    keys = [keys] if isinstance(keys[0], str) else keys
+    theirs = other.collect(list(dict.fromkeys([*(key for _, key in keys), *columns])))
+    ours = table.collect([key for key, _ in keys])
+    left, right = ours.to_series(), theirs[keys[0][1]]
+    if len(keys) > 1 or not (left.dtype.is_integer() and left.dtype == right.dtype):
+        left, right = _as_one(ours), _as_one(theirs[key] for _, key in keys)
     for name, ids in ((table.name, left), (other.name, right)):
         repeated = ids.filter(ids.is_duplicated()).unique().sort() if ids.n_unique() < len(ids) else ids.clear()
         refuse_ids(name, "repeated", len(repeated.drop_nulls()), repeated.drop_nulls().head(FIRST_IDS).to_list())
@@ -39,10 +41,20 @@ def aligned(table: LocalTable, other: Table, keys: tuple[str, str] | None, colum
     return theirs[list(columns)][partner]
 
 
+def _as_one(columns: Iterable[pl.Series]) -> pl.Series:
+    """One text for each row. The escapes keep `a|b` with `c` apart from `a` with `b|c`."""
+    parts = [texts(column) for column in columns]
+    if len(parts) == 1:
+        return parts[0]
+    return pl.select(
+        pl.concat_str([part.str.replace_all(r"[|\\]", r"\$0") for part in parts], separator="|")
+    ).to_series()
+
+
 def refuse_ids(table: str, fault: str, count: int, first: Sequence[object]) -> None:
     if count:
-        named = f" ({listing(first)}{', ...' if count > len(first) else ''})" if first else ""
         raise GateError(
-            f"{table}: {counted(count, 'id')} {'is' if count == 1 else 'are'} {fault}{named}. "
-            "To compare the models, both tables need the same rows, each with an id of its own."
+            f"{table}: {counted(count, 'id')} {'is' if count == 1 else 'are'} {fault}. "
+            "To compare the models, both tables need the same rows, each with an id of its own.",
+            private=[f"The first {fault} ids: {listing(first)}"] if first else [],
         )

@@ -1,41 +1,81 @@
 """Finds the columns that the user means, and gathers every name that is not there."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from gate.core import limits
 from gate.core.problems import GateError
 from gate.core.wording import listing, shorten, suggestion
+
+_INDEXES = ("", "unnamed: 0", "__index_level_0__")
 
 
 def folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def usable(names: Sequence[str], table: str, exclude: Collection[str]) -> list[str]:
-    """The columns to read: not the excluded ones, nor a nameless or saved index, which is only the row order."""
-    if len(names) > limits.COLUMNS:
-        raise GateError(f"{table} has {len(names):,} columns; the limit is {limits.COLUMNS:,}. Save fewer.")
-    present = {folded(name) for name in names}
-    # An excluded column may be absent, but a misspelt one would leak. `run_2` is no misspelling of `run_1`.
-    stems = {name.rstrip("0123456789") for name in present}
-    absent = [name for name in exclude if folded(name).rstrip("0123456789") not in stems]
-    others = present - set(map(folded, exclude))
-    near = {name: next(_lookalikes(folded(name), sorted(others)), None) for name in absent}
-    if misspelt := {name: other for name, other in near.items() if other}:
-        raise GateError(
-            *(
-                f"columns.exclude: {table} has no column '{shorten(n)}'. Did you mean '{o}'?"
-                for n, o in misspelt.items()
-            )
-        )
-    hidden = {"", "unnamed: 0", "__index_level_0__", *map(folded, exclude)}
-    kept = [name for name in names if folded(name) not in hidden]
-    if twice := [name for name, count in Counter(kept).items() if count > 1]:
-        raise GateError(f"{table} has more than one column named {listing(twice)}. Rename or remove the copies.")
-    return kept
+def is_excluded(name: str, exclude: Collection[str]) -> bool:
+    """In `exclude`, * stands for any text."""
+    return bool(exclude) and _pattern(tuple(exclude)).fullmatch(folded(name)) is not None
+
+
+@lru_cache(16)
+def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
+    either = "|".join(".*".join(map(re.escape, re.split(r"\*+", folded(name)))) for name in names)
+    return re.compile(either, re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """Which columns of a table to read, and how."""
+
+    exclude: Collection[str] = ()
+    text: Collection[str] = ()
+    """Columns, such as ids, that a CSV file must leave as written."""
+    hidden: Collection[str] = ()
+    """Excluded columns that the statistics need all the same. Those among `text` are replaced by their hashes."""
+    decimal: str | None = None
+    """The decimal mark of a CSV file, if the user stated it."""
+
+    def usable(self, names: Sequence[str], table: str) -> list[str]:
+        """Without the excluded columns, and without a nameless or saved index, which is only the row order."""
+        if len(names) > limits.COLUMNS:
+            raise GateError(f"{table} has {len(names):,} columns; the limit is {limits.COLUMNS:,}. Save fewer.")
+        columns = tuple(f"{folded(name)}." for name in names)  # the fields of structs are known only later
+        refuse_misspelt(names, table, [name for name in self.exclude if not folded(name).startswith(columns)])
+        kept = [name for name in names if folded(name) not in _INDEXES and not self.leaves_out(name)]
+        if twice := [name for name, count in Counter(kept).items() if count > 1]:
+            raise GateError(f"{table} has more than one column named {listing(twice)}. Rename or remove the copies.")
+        return kept
+
+    def leaves_out(self, name: str) -> bool:
+        return is_excluded(name, self.exclude) and folded(name) not in map(folded, self.hidden)
+
+    def as_written(self, name: str) -> bool:
+        return folded(name) == "id" or folded(name) in map(folded, self.text)
+
+    def hashed(self, name: str) -> bool:
+        return folded(name) in map(folded, self.hidden) and self.as_written(name)
+
+
+def refuse_misspelt(names: Sequence[str], table: str, exclude: Collection[str]) -> None:
+    """An excluded column may be absent, but a misspelt one would leak. `run_2` is no misspelling of `run_1`."""
+    if not exclude:
+        return
+    stems = {folded(name).rstrip("0123456789") for name in names}
+    others = sorted(folded(name) for name in names if not is_excluded(name, exclude))
+    problems = []
+    for name in exclude:
+        if folded(name).rstrip("0123456789") in stems or any(is_excluded(c, [name]) for c in names):
+            continue
+        if other := next(_lookalikes(folded(name).strip("*"), others), None):
+            problems.append(f"columns.exclude: {table} has no column '{shorten(name)}'. Did you mean '{other}'?")
+    if problems:
+        raise GateError(*problems)
 
 
 def _lookalikes(name: str, others: Sequence[str]) -> Iterator[str]:
@@ -62,7 +102,7 @@ class Finder:
             return name if name in alike else alike[0]
         if alike:
             problem = f"'{shorten(name)}' could be any of the columns {listing(alike)}. Spell it exactly."
-        elif folded(name) in map(folded, self.excluded):
+        elif is_excluded(name, self.excluded):
             problem = f"the column '{shorten(name)}' is in columns.exclude, so it is never read. Remove one of the two."
         else:
             hint = suggestion(name, self.columns) if len(self.problems) < 20 else ""

@@ -1,6 +1,7 @@
 """Parquet files, streamed: only the columns that a pass needs, and a batch at a time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
@@ -9,54 +10,82 @@ import pyarrow.parquet as pq
 
 from gate.core.problems import GateError
 from gate.core.wording import listing
-from gate.data.files import File
-from gate.data.names import usable
-from gate.data.table import LocalTable, batch_rows
+from gate.data.files import File, reading
+from gate.data.names import Wanted
+from gate.data.stored import from_arrow, settled_by_values, standardised
+from gate.data.table import BATCH_BYTES, HEAD_ROWS, LocalTable, batch_rows
 from gate.data.text_types import typed
-from gate.data.values import standard_type, standardised
 
 _DICTIONARY_BYTES = 3  # text that takes fewer bytes a row than this is a few values, and stays a dictionary
 
 
-def open_parquet(name: str, files: Sequence[File], exclude: Collection[str], text: Collection[str]) -> LocalTable:
-    footers = [pq.read_metadata(file.path, filesystem=file.store) for file in files]
-    schemas = [footer.schema.to_arrow_schema() for footer in footers]
-    partitions = typed(pl.DataFrame([file.partition for file in files], infer_schema_length=None), name, text)
+def open_parquet(name: str, files: Sequence[File], wanted: Wanted) -> LocalTable:
+    footers, schemas = [], []
+    for file in files:
+        with opened(file) as reader:
+            footers.append(reader.metadata)
+            schemas.append(reader.schema_arrow)
+        if differing := set(schemas[-1].names) ^ set(schemas[0].names):
+            raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
+    partitions = typed(pl.DataFrame([file.partition for file in files], infer_schema_length=None), name, wanted.text)
     partitions = partitions.drop(set(partitions.columns) & set(schemas[0].names))
     counters = [_counters(schema) for schema in schemas]
     counted = [column for column in counters[0] if all(column in others for others in counters)]
-    names = usable([*schemas[0].names, *partitions.columns, *counted], name, exclude)
-    stored = [column for column in names if column not in partitions and column not in counted]
-    for file, schema in zip(files, schemas, strict=True):
-        if differing := set(schema.names) ^ set(schemas[0].names):
-            raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
-    distinct = [schema for index, schema in enumerate(schemas) if index == 0 or schema != schemas[index - 1]]
-    empties = [pl.DataFrame(_no_rows(schema).select(stored)) for schema in distinct]
-    types = {
-        column: standard_type(dtype) for column, dtype in pl.concat(empties, how="vertical_relaxed").schema.items()
-    }
-    few = [column for column in _few_valued(footers[0]) if types.get(column) == pl.String]
-    types |= dict.fromkeys(few, pl.Categorical()) | dict(partitions.schema) | dict.fromkeys(counted, pl.Int64())
+    names = wanted.usable([*schemas[0].names, *partitions.columns, *counted], name)
+    added = dict(partitions.schema) | dict.fromkeys(counted, pl.Int64())
+    stored = [column for column in names if column not in added]
+    fullest = max(range(len(files)), key=lambda index: footers[index].num_rows)
+    types = _types(files[fullest], schemas, stored)
+    few = [column for column in _few_valued(footers[fullest]) if types.get(column) == pl.String]
+    types |= dict.fromkeys(few, pl.Categorical()) | added
 
     def read(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        inside = [column for column in columns if column not in partitions and column not in counted] or stored[:1]
+        inside = {c: types[c] for c in [column for column in columns if column not in added] or stored[:1]}
         for index, (file, footer) in enumerate(zip(files, footers, strict=True)):
             constants = [pl.lit(partitions[c][index], types[c]).alias(c) for c in columns if c in partitions]
             done, steps = 0, {c: counters[index][c] for c in columns if c in counted}
-            try:
-                with file.store.open_input_file(file.path) as source:
-                    reader = pq.ParquetFile(
-                        source, metadata=footer, read_dictionary=few, pre_buffer=False, buffer_size=2**18
-                    )
-                    for batch in reader.iter_batches(batch_rows(len(columns)), columns=inside, use_threads=False):
-                        frame = standardised(pl.DataFrame(batch.select(inside)), types)
-                        ids = {c: (pl.int_range(pl.len()) + done) * by.step + by.start for c, by in steps.items()}
-                        done += len(frame)
-                        yield frame.with_columns(constants, **ids)[list(columns)]
-            except (OSError, pa.ArrowException) as error:
-                raise GateError(f"Cannot read {file.name}: {error}. Write the file again.") from None
+            with opened(file, footer, few) as reader:
+                for frame in pieces(reader, inside, range(footer.num_row_groups)):
+                    ids = {c: (pl.int_range(pl.len()) + done) * by.step + by.start for c, by in steps.items()}
+                    done += len(frame)
+                    yield frame.with_columns(constants, **ids)[list(columns)] if added else frame
 
     return LocalTable(name, pl.Schema({n: types[n] for n in names}), sum(f.num_rows for f in footers), read)
+
+
+@contextmanager
+def opened(file: File, footer: Any = None, dictionaries: Collection[str] = ()) -> Iterator[Any]:
+    """Spark's INT96 times are read as microseconds, since in nanoseconds the year 9999 wraps round to 1816."""
+    options = {"pre_buffer": False, "buffer_size": 2**18, "coerce_int96_timestamp_unit": "us"}
+    with (
+        reading(file.name),
+        file.store.open_input_file(file.path) if file.is_plain else pa.BufferReader(file.content) as source,
+    ):
+        yield pq.ParquetFile(source, metadata=footer, read_dictionary=list(dictionaries), **options)
+
+
+def pieces(reader: Any, types: Mapping[str, pl.DataType], groups: Sequence[int]) -> Iterator[pl.DataFrame]:
+    """Some columns of some of a file's row groups."""
+    size, columns = batch_rows(len(types)), list(types)
+    if any(dtype in (pl.String, pl.Binary) or dtype.is_nested() for dtype in types.values()):
+        row_bytes = (group.total_byte_size / max(group.num_rows, 1) for group in map(reader.metadata.row_group, groups))
+        size = min(size, int(BATCH_BYTES / max([1, *row_bytes])) + 1)
+    for batch in reader.iter_batches(size, list(groups), columns, use_threads=False) if groups else ():
+        yield standardised(from_arrow(batch.select(columns)), types)
+
+
+def _types(file: File, schemas: Sequence[Any], columns: Sequence[str]) -> dict[str, pl.DataType]:
+    """Those that hold every file's values."""
+    distinct = [schema for index, schema in enumerate(schemas) if index == 0 or schema != schemas[index - 1]]
+    empties = [from_arrow(pa.Table.from_batches([], schema).select(columns)) for schema in distinct]
+    empty = pl.concat(empties, how="vertical_relaxed")
+    types = dict(standardised(empty).schema)
+    if unsettled := [name for name, dtype in empty.schema.items() if settled_by_values(dtype)]:
+        with opened(file) as reader:
+            if first := next(reader.iter_batches(HEAD_ROWS, columns=unsettled), None):
+                head = from_arrow(first.select(unsettled)).cast({name: empty.schema[name] for name in unsettled})
+                types |= standardised(head).schema
+    return types
 
 
 def _counters(schema: Any) -> dict[str, range]:
@@ -64,10 +93,6 @@ def _counters(schema: Any) -> dict[str, range]:
     indexes = [index for index in (schema.pandas_metadata or {}).get("index_columns", []) if isinstance(index, dict)]
     named = [index for index in indexes if index["name"] and index["name"] not in schema.names]
     return {index["name"]: range(index["start"], index["stop"], index["step"]) for index in named}
-
-
-def _no_rows(schema: Any) -> Any:
-    return pa.Table.from_batches([], schema)
 
 
 def _few_valued(footer: Any) -> list[str]:

@@ -3,21 +3,22 @@
 import io
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 
 from gate.core import limits
 from gate.core.problems import GateError, without_secrets
-from gate.core.wording import listing, shorten
-from gate.data.files import File, find_files
-from gate.data.names import usable
+from gate.core.wording import listing
+from gate.data.fields import with_fields
+from gate.data.files import File, find_files, reading
+from gate.data.names import Wanted
 from gate.data.sheets import csv_cells, decoded, excel_cells, refuse_sums, under_header
+from gate.data.stored import from_arrow, standardised
 from gate.data.table import LocalTable, Table
 from gate.data.text_types import dates, typed
-from gate.data.values import standardised
 
 _SUFFIXES = {
     "Parquet": (".parquet", ".parq", ".pq"),
@@ -36,36 +37,29 @@ _SIGNATURES = {
 }
 
 
-def open_table(data: Any, *, exclude: Collection[str] = (), text: Collection[str] = ()) -> Table:
-    """`exclude` names columns that are not read, and `text` columns that a CSV file must leave as written."""
+def open_table(
+    data: Any,
+    *,
+    exclude: Collection[str] = (),
+    text: Collection[str] = (),
+    hidden: Collection[str] = (),
+    decimal: str | None = None,
+) -> Table:
+    """`Wanted` explains the options."""
+    wanted = Wanted(exclude, text, hidden, decimal)
     if isinstance(data, Table):
         return data
-    if isinstance(data, str | os.PathLike):
-        source = os.fspath(data)
-        with reading(source):
-            return _from_files(source, exclude, text)
     if type(data).__module__.startswith("pyspark."):
         from gate.data.spark import open_spark
 
-        return open_spark(data, exclude)
-    return LocalTable.of("the table", standardised(_from_memory(data, exclude)))
+        return open_spark(data, wanted)
+    if isinstance(data, str | os.PathLike):
+        with reading(source := os.fspath(data)):
+            return with_fields(_from_files(source, wanted), wanted)
+    return with_fields(LocalTable.of("the table", standardised(_from_memory(data, wanted))), wanted)
 
 
-@contextmanager
-def reading(name: str) -> Iterator[None]:
-    """Each library has errors of its own for a damaged file. Only their start is shown: the rest may quote rows."""
-    try:
-        yield
-    except (GateError, MemoryError):
-        raise
-    except Exception as error:
-        cause = shorten(re.split(r"[\n{]", str(error))[0].strip(" .:"), 200) or type(error).__name__
-        raise GateError(
-            without_secrets(f"Cannot read {name}: {cause}. See that it is whole, and in the format that its name says.")
-        ) from None
-
-
-def _from_files(source: str, exclude: Collection[str], text: Collection[str]) -> Table:
+def _from_files(source: str, wanted: Wanted) -> LocalTable:
     path, sheet = source, None
     if named := re.fullmatch(r"(?i)(.*\.(?:xls[xm]?|ods))#(.+)", source):
         path, sheet = named.groups()
@@ -76,36 +70,38 @@ def _from_files(source: str, exclude: Collection[str], text: Collection[str]) ->
     if formats == {"Parquet"} and files[0].path.lower().endswith(files[0].suffix):
         from gate.data.parquet import open_parquet
 
-        return open_parquet(name, files, exclude, text)
-    frames, as_text = zip(*(_read(file, sheet, exclude) for file in files), strict=True)
+        return open_parquet(name, files, wanted)
+    frames, as_text = zip(*(_read(file, sheet, wanted) for file in files), strict=True)
     for file, frame in zip(files, frames, strict=True):
         if differing := set(frame.columns) ^ set(frames[0].columns):
             raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
     whole = pl.concat(frames, how="diagonal_relaxed")
     if all(as_text):
-        refuse_sums(whole := typed(whole, name, text), name)
+        refuse_sums(whole := typed(whole, name, wanted.text), name)
     return LocalTable.of(name, standardised(whole))
 
 
-def _read(file: File, sheet: str | None, exclude: Collection[str]) -> tuple[pl.DataFrame, bool]:
+def _read(file: File, sheet: str | None, wanted: Wanted) -> tuple[pl.DataFrame, bool]:
     """The file's rows, and whether its format leaves the types open."""
     signed = (name for start, name in _SIGNATURES.items() if file.content.startswith(start))
     kind = _FORMATS.get(file.suffix) or next(signed, "CSV")
     if kind in ("CSV", "Excel"):
         cells = csv_cells(file) if kind == "CSV" else excel_cells(file.content, file.name, sheet)
-        frame = under_header(cells, file.name, exclude)
+        frame = under_header(cells, file.name, wanted)
     else:
         if kind == "JSON Lines":
             frame = _json(decoded(file.content, file.name).strip(), file.name)
         elif kind == "Arrow":
-            frame = (pl.read_ipc if file.content.startswith(b"ARROW1") else pl.read_ipc_stream)(
-                io.BytesIO(file.content)
+            frame = from_arrow(
+                (pa.ipc.open_file if file.content.startswith(b"ARROW1") else pa.ipc.open_stream)(
+                    file.content
+                ).read_all()
             )
         else:
             frame = pl.read_parquet(io.BytesIO(file.content))
-        frame = frame[usable(frame.columns, file.name, exclude)]
+        frame = frame[wanted.usable(frame.columns, file.name)]
     folders = {
-        key: pl.lit(value, pl.String) for key, value in file.partition.items() if usable([key], file.name, exclude)
+        key: pl.lit(value, pl.String) for key, value in file.partition.items() if wanted.usable([key], file.name)
     }
     return frame.with_columns(**folders), kind in ("CSV", "Excel")
 
@@ -128,18 +124,22 @@ def _json(text: str, name: str) -> pl.DataFrame:
     )
 
 
-def _from_memory(data: Any, exclude: Collection[str]) -> pl.DataFrame:
+def _from_memory(data: Any, wanted: Wanted) -> pl.DataFrame:
     library = type(data).__module__.partition(".")[0]
     if isinstance(data, Mapping) or (hasattr(data, "iloc") and hasattr(data, "columns")):
         from gate.data.arrays import frame_of
 
-        return frame_of(data, exclude)
+        return frame_of(data, wanted)
     if isinstance(data, pl.LazyFrame):
-        return data.select(usable(data.collect_schema().names(), "the table", exclude)).collect()
+        return data.select(wanted.usable(data.collect_schema().names(), "the table")).collect()
     if isinstance(data, pl.DataFrame) or hasattr(data, "__arrow_c_stream__"):
         with reading("the table"):
-            frame = data if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
-        return frame[usable(frame.columns, "the table", exclude)]
+            frame = (
+                data
+                if isinstance(data, pl.DataFrame)
+                else from_arrow(pa.RecordBatchReader.from_stream(data).read_all())
+            )
+        return frame[wanted.usable(frame.columns, "the table")]
     raise GateError(
         f"Cannot read a {library}.{type(data).__name__} as a table. "
         "Give a path, a pandas, Polars, Arrow or Spark table, or a dict of columns."

@@ -5,7 +5,6 @@ import io
 import math
 import re
 import tempfile
-from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -16,7 +15,7 @@ from gate.core import limits
 from gate.core.problems import GateError
 from gate.core.wording import counted, listing, suggestion
 from gate.data.files import File
-from gate.data.names import usable
+from gate.data.names import Wanted
 
 _TITLE_ROWS = 30
 _TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg):?"
@@ -119,7 +118,7 @@ def _cell_text(cell: object) -> str | None:
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) or None
 
 
-def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl.DataFrame:
+def under_header(cells: pl.DataFrame, name: str, wanted: Wanted) -> pl.DataFrame:
     """Names the columns by the first row that is nearly full. Rows above it are a title; empty rows are dropped."""
     padded = cells.select((pl.all().str.starts_with(" ") | pl.all().str.ends_with(" ")).any())
     cells = cells.with_columns(pl.col(column.name).str.strip_chars() for column in padded if column[0])
@@ -132,14 +131,14 @@ def under_header(cells: pl.DataFrame, name: str, exclude: Collection[str]) -> pl
     enough = max(min(width - 1, 0.75 * width), 2)  # or else only its first cells are blank, as over an unnamed index
     start = next(i for i, count in enumerate(filled) if count >= enough or (count > 1 and all(top[i][-count:])))
     header = top[start]
-    if sum(pl.Series(header).str.contains(r"^\s*-?\d+[.,]\d+\s*$")) > 1:
+    if sum(pl.Series(header).str.contains(r"^\s*-?[1-9]\d*[.,]\d+\s*$")) > 1:
         raise GateError(f"{name} starts with numbers, not with a header. Add a first row that names the columns.")
     if len(cells) == start + 1:
         raise GateError(f"{name} has a header, but no rows.")
     for column in cells:
         if re.fullmatch(_TOTAL, column[-1] or "") and (column == column[-1]).sum() == 1:
             raise GateError(f"{name} ends with a row marked '{column[-1]}', which would be judged as data. Remove it.")
-    kept = set(usable(header, name, exclude))
+    kept = set(wanted.usable(header, name))
     return pl.DataFrame([c[start + 1 :].alias(title) for c, title in zip(cells, header, strict=True) if title in kept])
 
 

@@ -2,11 +2,12 @@
 
 import io
 import json
+import operator
 import pickle
 import re
 import uuid
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
@@ -19,10 +20,11 @@ import pyarrow as pa
 
 from gate.core.problems import GateError, without_secrets
 from gate.core.wording import shorten
+from gate.data.fields import Route, field_routes
 from gate.data.join import FIRST_IDS, refuse_ids
-from gate.data.names import usable
-from gate.data.table import S, Summarize, Table, batch_rows, rebatched
-from gate.data.values import standardised
+from gate.data.names import Wanted
+from gate.data.stored import from_arrow, settled_by_values, standardised
+from gate.data.table import HEAD_ROWS, Keys, S, Summarize, Table, batch_rows, rebatched
 
 _CHUNK = 2**22  # a summary travels in pieces, since the JVM copies a row several times
 _PIECES = "owner string, place int, piece binary"
@@ -51,17 +53,34 @@ def spark_frame(data: Any) -> Any:
         return spark.read.orc(name) if name.endswith(".orc") else spark.read.parquet(name)
 
 
-def open_spark(frame: Any, exclude: Collection[str] = (), name: str = "the Spark table") -> "SparkTable":
+def open_spark(frame: Any, wanted: Wanted, name: str = "the Spark table") -> "SparkTable":
+    from pyspark.sql import functions as sql
     from pyspark.sql.pandas.types import to_arrow_schema
 
+    def stored(field: Any) -> Any:
+        column = sql.col(_quoted(field.name))
+        return sql.unwrap_udt(column).alias(field.name) if field.dataType.simpleString() == "vector" else column
+
+    def column(name: str, route: Route) -> Any:
+        found = sql.col(".".join(map(_quoted, route)))
+        return (
+            sql.when(found.isNotNull(), sql.xxhash64(found.cast("string"))) if wanted.hashed(name) else found
+        ).alias(name)
+
+    def no_rows(frame: Any) -> pl.DataFrame:
+        return from_arrow(pa.Table.from_batches([], to_arrow_schema(frame.schema)))
+
     with _translated(name):
-        kinds = {field.name: field.dataType.simpleString() for field in frame.schema}
-        kept = [
-            c for c in usable(frame.columns, name, exclude) if not kinds[c].startswith(("vector", "matrix", "variant"))
-        ]
-        frame = frame.select(*map(_quoted, kept))
-        empty = pl.DataFrame(pa.Table.from_batches([], to_arrow_schema(frame.schema)))
-    return SparkTable(name, standardised(empty).schema, frame)
+        kept = set(wanted.usable(frame.columns, name))
+        fields = [f for f in frame.schema if not f.dataType.simpleString().startswith(("matrix", "variant"))]
+        frame = frame.select(*(stored(field) for field in fields if field.name in kept))
+        routes = field_routes(standardised(no_rows(frame)).schema, wanted, name)
+        frame = frame.select(*(column(*item) for item in routes.items()))
+        empty = no_rows(frame)
+        types = dict(standardised(empty).schema)
+        if unsettled := [name for name, dtype in empty.schema.items() if settled_by_values(dtype)]:
+            types |= standardised(from_arrow(frame.select(*map(_quoted, unsettled)).limit(HEAD_ROWS).toArrow())).schema
+    return SparkTable(name, pl.Schema(types), frame)
 
 
 @dataclass
@@ -88,6 +107,11 @@ class SparkTable(Table):
             pieces = merged.toArrow().to_batches()
         return reduce(merge, _unpacked(pieces), summarize(pl.DataFrame(schema=schema)))
 
+    def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> pl.DataFrame:
+        with _translated(self.name):
+            batches = self._numbered(columns).limit(rows).toArrow().to_batches()
+        return next(_frames(batches, {name: self.schema[name] for name in columns}))
+
     def _numbered(self, columns: Iterable[str]) -> Any:
         """Named c0, c1 and so on, since mapInArrow takes dots and backticks in a name for syntax."""
         return self.frame.selectExpr(*(f"{_quoted(name)} as c{index}" for index, name in enumerate(columns)))
@@ -112,28 +136,55 @@ class SparkTable(Table):
             by = f"c{list(schema).index(key)}"
             together = self._numbered(schema).repartition(by).sortWithinPartitions(by)
             kept = together.mapInArrow(reduced, made).persist()  # or every pass would shuffle again
-        table = open_spark(kept, name=self.name)
+        table = open_spark(kept, Wanted(), self.name)
         weakref.finalize(table, _release, kept).atexit = False
         return table
 
-    def joined(self, other: Table, keys: tuple[str, str] | None, names: dict[str, str]) -> Table:
+    def joined(self, other: Table, keys: Keys, names: dict[str, str]) -> Table:
         from pyspark.sql import functions as sql
 
-        if keys is None:
+        if not keys:
             raise GateError("A Spark table has no row order, so `join: position` has no meaning. Join by an id.")
+        keys = [keys] if isinstance(keys[0], str) else keys
         with _translated(other.name):
             if not isinstance(other, SparkTable):
-                local = _to_arrow(other.collect(list(dict.fromkeys([keys[1], *names]))))
-                other = open_spark(self.frame.sparkSession.createDataFrame(local), name=other.name)
-            ids = [sql.col(_quoted(key)) for key in keys]
-            if self.schema[keys[0]] != other.schema[keys[1]]:
-                floats = self.schema[keys[0]].is_float(), other.schema[keys[1]].is_float()
-                ids = [(i.cast("long") if f else i).cast("string") for i, f in zip(ids, floats, strict=True)]
+                local = _to_arrow(other.collect(list(dict.fromkeys([*(key for _, key in keys), *names]))))
+                other = open_spark(self.frame.sparkSession.createDataFrame(local), Wanted(), other.name)
+            sides = zip(*(_comparable(self, other, pair) for pair in keys), strict=True)
+            ids = [parts[0] if len(parts) == 1 else _as_one(parts) for parts in sides]
             left = self.frame.withColumn("__gate_id", ids[0])
             renamed = (sql.col(_quoted(old)).alias(new) for old, new in names.items())
             right = other.frame.select(ids[1].alias("__gate_id"), *renamed)
             _one_to_one(left, right, self.name, "the baseline table" if other.name == self.name else other.name)
-            return open_spark(left.join(right, "__gate_id").drop("__gate_id"), name=self.name)
+            return open_spark(left.join(right, "__gate_id").drop("__gate_id"), Wanted(), self.name)
+
+
+def _comparable(left: Table, right: Table, key: tuple[str, str]) -> list[Any]:
+    from pyspark.sql import functions as sql
+
+    types, ids = (left.schema[key[0]], right.schema[key[1]]), [sql.col(_quoted(name)) for name in key]
+    if types[0] == types[1]:
+        return ids
+    # Spark writes a large float as 1.0E7, so a whole one goes by way of a long.
+    ids = [
+        sql.when(i == i.try_cast("long"), i.try_cast("long").cast("string")).otherwise(i.cast("string"))
+        if t.is_float()
+        else i
+        for i, t in zip(ids, types, strict=True)
+    ]
+    texts = [column.cast("string") for column in ids]
+    return [
+        sql.regexp_replace(i, " 00:00:00$", "") if t == pl.Datetime else i for i, t in zip(texts, types, strict=True)
+    ]
+
+
+def _as_one(parts: Sequence[Any]) -> Any:
+    from pyspark.sql import functions as sql
+
+    return sql.when(
+        reduce(operator.and_, (part.isNotNull() for part in parts)),
+        sql.to_json(sql.struct(*(part.alias(str(place)) for place, part in enumerate(parts)))),
+    )
 
 
 def _one_to_one(left: Any, right: Any, *names: str) -> None:
@@ -164,7 +215,7 @@ def _quoted(name: str) -> str:
 
 
 def _frames(batches: Iterable[Any], schema: dict[str, pl.DataType]) -> Iterator[pl.DataFrame]:
-    pieces = (standardised(pl.DataFrame(batch.rename_columns(list(schema))), schema) for batch in batches)
+    pieces = (standardised(from_arrow(batch.rename_columns(list(schema))), schema) for batch in batches)
     return rebatched(pieces, schema, batch_rows(len(schema)))
 
 
@@ -220,7 +271,7 @@ def _marking() -> Iterator[None]:
     try:
         yield
     except GateError as error:
-        raise RuntimeError(f"<{_MARK}>{json.dumps(error.problems)}</{_MARK}>") from None
+        raise RuntimeError(f"<{_MARK}>{json.dumps([error.problems, error.private])}</{_MARK}>") from None
 
 
 @contextmanager
@@ -231,8 +282,11 @@ def _translated(name: str) -> Iterator[None]:
     except GateError:
         raise
     except Exception as error:
-        if marked := re.search(rf"<{_MARK}>(\[\".*?)</{_MARK}>", str(error)):
-            raise GateError(*json.loads(marked[1])) from None
+        if marked := re.search(rf"<{_MARK}>(\[\[\".*?)</{_MARK}>", str(error)):
+            problems, private = json.loads(marked[1])
+            found = GateError(*problems)
+            found.private = private
+            raise found from None
         causes = re.findall(r"(?m)^(?:Caused by: |: )?(?:[\w.]+(?:Error|Exception): |(?=\[[A-Z_.]+\]))(.+)", str(error))
         cause = causes[-1] if causes else str(error).partition("\n")[0]
         raise GateError(without_secrets(f"Spark could not read {name}: {shorten(cause, 300)}")) from None

@@ -1,34 +1,18 @@
 """One view of a column as numbers and one as text, whichever way a file stored it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import polars as pl
+from xxhash import xxh3_64_intdigest
 
 from gate.core.objects import Array
+from gate.data.sample import bits, mixed_bits
+from gate.data.stored import standardised as standardised
 
 TEXT = (pl.String, pl.Categorical)
 _NUMPY = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)
-
-
-def standard_type(dtype: pl.DataType) -> pl.DataType:
-    """The few types that the rest of the gate has to know. Times are in UTC."""
-    if dtype.is_decimal() or dtype in (pl.Float16, pl.Duration):
-        return pl.Float64()
-    if dtype == pl.Datetime:
-        return pl.Datetime("us")
-    return pl.String() if dtype in (pl.Null, pl.Enum, pl.Time) else dtype
-
-
-def standardised(frame: pl.DataFrame, schema: Mapping[str, pl.DataType] | None = None) -> pl.DataFrame:
-    changed = []
-    for column in frame:
-        wanted = schema[column.name] if schema else standard_type(column.dtype)
-        if column.dtype != wanted:
-            changed.append(
-                (column.dt.total_microseconds() / 1e6 if column.dtype == pl.Duration else column).cast(wanted)
-            )
-    return frame.with_columns(changed) if changed else frame
+_PEEK = 2000
+HASH = "xx01"
+"""Names the hash in a fingerprint. Change it whenever `hashes` changes, so that no two kinds are compared."""
 
 
 def is_plain(dtype: pl.DataType) -> bool:
@@ -65,16 +49,25 @@ def texts(column: pl.Series) -> pl.Series:
 
 
 def hashes(column: pl.Series, *, as_text: bool = False) -> Array:
-    """Equal values hash alike in every file format."""
+    """Equal values hash alike in every file format and every version of the libraries, which Polars' hash does not."""
     if as_text and column.dtype == pl.Int64 and not column.has_nulls():
-        return column.hash().to_numpy()
-    if column.dtype in TEXT or as_text:
-        text = texts(column)
-        found, whole = text.hash(), text.cast(pl.Int64, strict=False)
-        if as_text and whole.null_count() < len(whole):  # the id 7 hashes as "7" does, and not as "007"
-            found = whole.hash().zip_with((whole.cast(pl.String) == text).fill_null(False), found)
-        return found.to_numpy()
-    return pl.Series(numbers(column) + 0.0).hash().to_numpy()
+        return mixed_bits(column.to_numpy().view(np.uint64))
+    if column.dtype not in TEXT and not as_text:
+        values = numbers(column)
+        return mixed_bits(bits(np.where(np.isnan(values), np.nan, values)))  # NaN has many bit patterns
+    if column.dtype in TEXT and column[:_PEEK].n_unique() < len(column[:_PEEK]) / 2:
+        distinct = column.unique()
+        return column.replace_strict(distinct, pl.Series(_text_hashes(distinct, as_text))).to_numpy()
+    return _text_hashes(column, as_text)
+
+
+def _text_hashes(column: pl.Series, as_text: bool) -> Array:
+    text = texts(column).fill_null("")
+    found = np.fromiter(map(xxh3_64_intdigest, text.cast(pl.Binary).to_list()), np.uint64, len(text))
+    if as_text and (whole := text.cast(pl.Int64, strict=False)).count():  # the id "7" hashes as 7 does, "007" does not
+        same = (whole.cast(pl.String) == text).fill_null(False).to_numpy()
+        found[same] = hashes(whole.filter(same), as_text=True)
+    return found
 
 
 def as_stored(value: float, dtype: pl.DataType) -> float:

@@ -1,9 +1,8 @@
 """Gathers what was measured and judged into the result."""
 
-import polars as pl
-
 from gate.core.result import Result, rounded
 from gate.core.wording import counted, listing
+from gate.data.values import HASH
 from gate.engine.doubts import doubts
 from gate.engine.judge import judge, verdict
 from gate.engine.measuring import Measured
@@ -25,7 +24,7 @@ def findings(plan: Plan, measured: Measured) -> Result:
         dropped_rows=measured.dropped_rows,
         mean_loss=rounded(context.loss),
         baseline_mean_loss=rounded(context.baseline_loss),
-        fingerprint=f"{pl.Series(['gate']).hash()[0] % 2**16:04x}-{measured.summary.fingerprint:016x}",
+        fingerprint=f"{HASH}-{measured.summary.fingerprint:016x}",
         policy_source=plan.source,
         policy=plan.policy.model_dump(
             mode="json", by_alias=True, exclude_defaults=True, exclude={"columns": {"exclude"}}

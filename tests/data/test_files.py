@@ -19,6 +19,7 @@ from tables import judge, regression_table
 
 import gate
 from gate.core import limits
+from gate.data.read import open_table
 
 POLICY = {"segments": [{"by": "region"}, {"where": {"day": {"min": "2024-03-01"}, "flag": True}}]}
 
@@ -220,7 +221,7 @@ def test_folders_that_would_be_misread_are_refused(table):
     table.to_parquet("delta/a.parquet")
     table.to_parquet("a.parquet")
     table.drop(columns="size").to_parquet("b.parquet")
-    for source, cause in (("delta", "versioned table"), ("*.parquet", "differ in the columns size"), ("x*", "no file")):
+    for source, cause in (("delta", "Delta table"), ("*.parquet", "differ in the columns size"), ("x*", "no file")):
         with pytest.raises(gate.GateError, match=cause):
             judge(source)
 
@@ -256,3 +257,22 @@ def test_pandas_indexes_are_read_as_pandas_wrote_them():
         "t.csv"
     )
     assert judge("t.csv").rows == 50
+
+
+@pytest.mark.parametrize(
+    "log",
+    ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v1.metadata.json", "metadata/00001-a.metadata.json"],
+)
+def test_no_way_leads_to_the_files_of_a_lakehouse_table(table, log):
+    for folder in (Path("lake/data/day=1"), Path("lake", log).parent, Path("plain/metadata")):
+        folder.mkdir(parents=True)
+    Path("lake", log).write_text("{}")
+    Path("plain/metadata/run.metadata.json").write_text("{}")
+    Path("link").symlink_to("lake/data")
+    for path in ("lake/data/day=1/a.parquet", "plain/a.parquet"):
+        table.to_parquet(path)
+    inside = ["lake", "lake/data/day=1", "lake/data/day=1/a.parquet", "lake/**/*.parquet", "l*/data/*/*", "link", "."]
+    for source in (*inside, Path("lake/data").absolute().as_uri()):
+        with pytest.raises(gate.GateError, match="deleted rows"):
+            open_table(source)
+    assert open_table("plain/a.parquet").rows == len(table)

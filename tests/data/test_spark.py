@@ -113,7 +113,7 @@ def test_a_baseline_frame_is_joined_by_id_and_bad_input_is_named(spark):
     ours, theirs = frame.drop("baseline"), frame.selectExpr("string(id) as id", "target", "baseline as prediction")
     options = {"task": "regression", "id": "id"}
     assert judge(ours, MAE, baseline_from=theirs, **options).checks == judge(table, MAE).checks
-    with pytest.raises(gate.GateError, match=r"1 id is absent \(7\)"):
+    with pytest.raises(gate.GateError, match="1 id is absent"):
         judge(ours, MAE, baseline_from=theirs.where("id != 7"), **options)
     with pytest.raises(gate.GateError, match=r"'prediction' is empty or NaN in 1 row: id 3\. "):
         judge(frame.selectExpr("id", "target", "if(id = 3, null, prediction) as prediction"), MAE, **options)

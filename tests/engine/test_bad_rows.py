@@ -1,5 +1,7 @@
 """Rows that cannot be judged never pass, and a baseline file is matched one to one."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,9 +77,9 @@ def test_a_baseline_file_may_hold_a_column_for_each_class():
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda t: pd.concat([t, t[7:8]]), r"1 id is repeated \(7\)"),
-        (lambda t: t.drop([4, 9]), r"2 ids are absent \(4, 9\)"),
-        (lambda t: pd.concat([t, t[:1].assign(id=999)]), r"1 id is absent \(999\)"),
+        (lambda t: pd.concat([t, t[7:8]]), r"1 id is repeated.*ids: 7$"),
+        (lambda t: t.drop([4, 9]), r"2 ids are absent.*ids: 4, 9$"),
+        (lambda t: pd.concat([t, t[:1].assign(id=999)]), r"1 id is absent.*ids: 999$"),
         (lambda t: t.assign(id=t.id.mask(t.id == 3)), "1 id is empty"),
         (lambda t: t.assign(target=t.target + (t.id == 12)), r"other targets .* 1 row \(ids 12\)"),
         (lambda t: t.drop(columns="id"), "no column 'id'"),
@@ -85,8 +87,9 @@ def test_a_baseline_file_may_hold_a_column_for_each_class():
 )
 def test_a_baseline_file_that_does_not_match_is_refused_with_the_ids(split, change, cause):
     _, ours, theirs = split
-    with pytest.raises(gate.GateError, match=cause):
+    with pytest.raises(gate.GateError, match=cause.partition(".*ids:")[0]) as caught:
         judge(ours, baseline_from=change(theirs), id="id")
+    assert re.search(cause, " ".join([*caught.value.problems, *caught.value.private]))
 
 
 def test_rows_are_paired_by_position_only_when_asked(split):
