@@ -59,18 +59,22 @@ class Scorer:
         frame = frame[[labels[name] for name in wanted]]
         if self.features is not None:
             frame = frame.set_axis(list(self._spellings(wanted)), axis=1)
-        try:
-            found = self.function(frame)
-        except GateError:
-            raise
-        except (Exception, SystemExit) as error:
-            cause = shorten(str(error).rpartition("Error: ")[2], 500)  # MLflow quotes the rows first, and then says why
-            raise GateError(f"The model failed on the table ({type(error).__name__}).", private=[cause]) from error
+        found = called(self.function, frame)
         if np.shape(found)[:1] != (len(frame),):
             raise GateError(
                 f"The model gave the shape {np.shape(found)} for {len(frame):,} rows. Give one row for each."
             )
         return found
+
+
+def called(function: Callable[[Any], Any], frame: Any) -> Any:
+    try:
+        return function(frame)
+    except GateError:
+        raise
+    except (Exception, SystemExit) as error:
+        cause = shorten(str(error).rpartition("Error: ")[2], 500)  # MLflow quotes the rows first, and then says why
+        raise GateError(f"The model failed on the table ({type(error).__name__}).", private=[cause]) from error
 
 
 def predict(model: Any, features: Any, positive: object = None) -> Array:

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from tables import classification_table, regression_table
 
 import gate
-from gate.integrations.mlflow import registry, store
+from gate.integrations.mlflow import registry
 
 TABLE = classification_table(500)[["new_1", "x", "target"]].assign(
     target=lambda t: np.where(t["target"], "ok", "fraud")
@@ -44,14 +44,6 @@ def name(client, request):
     for _ in range(3):
         client.create_model_version(name, source, source.split("/")[1])
     return name
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """Lets a test call the worker's functions itself."""
-    monkeypatch.setattr(store.WATCH, "progress", lambda: None)
-    yield
-    store.client.cache_clear()
 
 
 def test_the_example_promotes_two_models_blocks_the_third_and_history_shows_them(client, command):
@@ -105,15 +97,14 @@ def test_a_baseline_that_is_not_there_is_exit_2(client, name, command, suffix, f
     assert words in outcome.err
 
 
-@pytest.mark.usefixtures("in_process")
 def test_which_unset_alias_counts_as_a_first_release(client, name):
     client.set_registered_model_alias(name, "challenger", "2")
     uri = f"models:/{name}@champion"
     assert (registry.pinned(uri), registry.pinned(f"models:/{name}/latest")) == (None, f"models:/{name}/3")
-    registry.refuse_misspelt(uri, f"models:/{name}/2", None)
-    registry.refuse_misspelt(uri, f"models:/{name}/3", "champion")
+    registry.refuse_misspelt(uri, [f"models:/{name}/2"], None)
+    registry.refuse_misspelt(uri, [f"models:/{name}/3"], "champion")
     with pytest.raises(gate.GateError, match="challenger"):
-        registry.refuse_misspelt(uri, f"models:/{name}/3", None)
+        registry.refuse_misspelt(uri, [f"models:/{name}/3"], None)
 
 
 def test_the_baseline_comes_from_a_runs_artifact(client):

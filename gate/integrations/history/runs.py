@@ -1,4 +1,4 @@
-"""Reads an experiment's gated runs. Runs in the worker."""
+"""Reads an experiment's gated runs."""
 
 from dataclasses import dataclass
 from typing import Any

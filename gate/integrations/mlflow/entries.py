@@ -15,6 +15,7 @@ from gate.core.wording import listing
 from gate.integrations.history.digest import prominence
 
 VERDICT = "gate.verdict"
+TAGS = [f"gate.{name}" for name in ("breached", "waived", "task", "policy", "data", "model", "baseline_model")]
 _MOST_RULES = 300
 _TABLE_ROWS = 1000
 _CELL_CHARACTERS = 1000
@@ -47,16 +48,9 @@ def tags(result: Result) -> dict[str, str]:
     """For the run and for the model version. A parameter could not be replaced by a second gate."""
     breached = list(dict.fromkeys(check.label for check in result.checks if check.status == "fail"))
     waived = list(dict.fromkeys(f"{check.label}: {check.waiver}" for check in result.checks if check.waiver))
-    found = {
-        "gate.breached": listing(breached, 20),
-        "gate.waived": "; ".join(waived)[:4000],
-        "gate.task": result.task,
-        "gate.policy": result.policy_source,
-        "gate.data": result.fingerprint,
-        "gate.model": result.models.get("candidate"),
-        "gate.baseline_model": result.models.get("baseline"),
-    }
-    return {name: value for name, value in found.items() if value}
+    judged = [result.task, result.policy_source, result.fingerprint, *map(result.models.get, ("candidate", "baseline"))]
+    values = [listing(breached, 20), "; ".join(waived)[:4000], *judged]
+    return {name: value for name, value in zip(TAGS, values, strict=True) if value}
 
 
 def table_path(sample: str) -> str:

@@ -1,64 +1,117 @@
-"""Replaces the MLflow URIs in a request with local files and with models that the worker has loaded."""
+"""Replaces the MLflow URIs in a request with local files and loaded models."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from tempfile import mkdtemp
+from typing import Any
 
 from gate.core.problems import GateError, without_secrets
 from gate.core.request import Request
-from gate.integrations.mlflow.worker import Worker, patience
-
-if TYPE_CHECKING:
-    from gate.inputs.models import Scorer
+from gate.integrations.mlflow import registry
+from gate.integrations.mlflow.download import download
+from gate.integrations.mlflow.saved_model import SavedModel, is_saved_model
+from gate.integrations.mlflow.store import talking
 
 _ARTIFACTS = ("runs:/", "mlflow-artifacts:/", "dbfs:/databricks/mlflow")
 _FIRST_RUN = " For the first release, which has no champion yet, pass --allow-no-baseline."
-NOTHING_TO_PROMOTE = "--promote needs a candidate that is one registered version, as in --model models:/demand/3."
 
 
-def fetched(request: Request, worker: Worker, scratch: Path) -> Request:
-    _refuse_contradictions(request)
-    found: dict[str, Any] = {}
-    versions: dict[str, str | None] = {}
-    for role in ("data", "baseline_from", "train", "qrels"):
-        if isinstance(uri := getattr(request, role), str) and uri.startswith(_ARTIFACTS):
-            from gate.integrations.mlflow.download import download
-
-            with _fetching(uri):
-                found[role] = str(worker.call(download, uri, scratch / role))
-    if _is_uri(request.model):
-        found["model"], versions["candidate"] = load_model(os.fspath(request.model), worker, scratch / "model")
-    if request.promote and not versions.get("candidate"):
-        raise GateError(NOTHING_TO_PROMOTE)
-    if _is_uri(request.baseline_model):
-        from gate.integrations.mlflow import registry
-
-        uri = os.fspath(request.baseline_model)
-        versions["baseline_alias"] = uri if registry.alias_in(uri) else None
-        with _fetching(uri):
-            if first := request.allow_no_baseline and worker.call(registry.pinned, uri) is None:
-                worker.call(registry.refuse_misspelt, uri, versions.get("candidate"), request.promote)
-        loaded = (None, None) if first else load_model(uri, worker, scratch / "baseline", _FIRST_RUN)
-        found["baseline_model"], versions["baseline"] = loaded
-    return replace(request, **found, versions={role: uri for role, uri in versions.items() if uri})
+def fetched(request: Request, scratch: Path, kept: ExitStack) -> Request:
+    """Downloads go to `scratch`, and `kept` ends the processes of models."""
+    fetcher = _Fetcher(request, scratch, kept)
+    files = {role: fetcher.file(getattr(request, role)) for role in ("data", "baseline_from", "train", "qrels")}
+    several = isinstance(request.model, Mapping)
+    given = request.model if several else {"candidate": request.model}
+    candidates = {name: fetcher.model(name, model) for name, model in given.items()}
+    baseline, reruns = fetcher.baseline(), fetcher.reruns()
+    # Loaded only now, so that the models' processes start up side by side.
+    candidates = {name: _loaded(model) for name, model in candidates.items()}
+    return replace(
+        request,
+        **files,
+        model=candidates if several else candidates["candidate"],
+        baseline_model=_loaded(baseline),
+        reruns=[_loaded(rerun) for rerun in reruns],
+        versions=fetcher.versions,
+    )
 
 
-def _is_uri(model: object) -> bool:
-    return isinstance(model, str | os.PathLike)
+@dataclass(frozen=True)
+class _Fetcher:
+    request: Request
+    scratch: Path
+    kept: ExitStack
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def file(self, given: Any) -> Any:
+        if not isinstance(given, str) or not given.startswith(_ARTIFACTS):
+            return given
+        with _fetching(given), talking():
+            return str(download(given, Path(mkdtemp(dir=self.scratch))))
+
+    def model(self, name: str, given: Any, advice: str = "") -> Any:
+        if not isinstance(given, str | os.PathLike):
+            return given
+        with _fetching(uri := os.fspath(given)):
+            if Path(uri).is_dir():
+                return SavedModel(uri, Path(uri), self.kept)
+            if ":/" not in uri:
+                raise GateError("it is neither a saved model's folder nor a URI such as models:/demand@champion.")
+            with talking():
+                if (exact := registry.pinned(uri)) is None:
+                    raise GateError(f"no version has this alias or stage.{advice}")
+                model = SavedModel(uri, download(exact, Path(mkdtemp(dir=self.scratch))), self.kept)
+                sources = [exact, *([f"models:/{model.id}"] if model.id and uri.startswith("runs:") else [])]
+                baseline = self.request.baseline_model
+                if version := registry.version_of(sources, baseline if isinstance(baseline, str) else None):
+                    self.versions[name] = version
+                return model
+
+    def baseline(self) -> Any:
+        uri = self.request.baseline_model
+        if isinstance(uri, str) and uri.startswith("models:/"):
+            with _fetching(uri), talking():
+                first = self.request.allow_no_baseline and registry.pinned(uri) is None
+                if first:
+                    registry.refuse_misspelt(uri, list(self.versions.values()), self.request.promote)
+            if registry.alias_in(uri):
+                self.versions["baseline_alias"] = uri
+            if first:
+                return None
+        return self.model("baseline", uri, _FIRST_RUN)
+
+    def reruns(self) -> list[Any]:
+        given = [self.request.reruns] if isinstance(self.request.reruns, str) else self.request.reruns
+        found: list[Any] = []
+        for rerun in (one for entry in given for one in self._expanded(entry)):
+            rerun = self.file(rerun)
+            is_model = isinstance(rerun, str | os.PathLike) and (
+                str(rerun).startswith("models:/") or is_saved_model(rerun)
+            )
+            found.append(self.model(f"rerun {len(found) + 1}", rerun) if is_model else rerun)
+        return found
+
+    def _expanded(self, rerun: Any) -> list[Any]:
+        if not isinstance(rerun, str) or rerun != "registry":
+            return [rerun]
+        if baseline := self.versions.get("baseline"):
+            with _fetching(f"the versions before {baseline}"), talking():
+                return list(registry.earlier_passes(baseline, list(self.versions.values())))
+        if "baseline_alias" in self.versions:  # the first release
+            return []
+        raise GateError(
+            "--reruns registry needs a registered baseline, as in --baseline-model models:/demand@champion."
+        )
 
 
-def load_model(uri: str, worker: Worker, folder: Path, advice: str = "") -> tuple["Scorer", str | None]:
-    """A scorer that calls the worker, and the model's registered version."""
-    from gate.integrations.mlflow import download, registry
-
-    with _fetching(uri):
-        if (exact := worker.call(registry.pinned, uri)) is None:
-            raise GateError(f"no version has this alias or stage.{advice}")
-        scorer, version = worker.call(download.load, exact, folder)
-    return replace(scorer, function=lambda frame: worker.call(download.score, folder, frame)), version
+def _loaded(model: Any) -> Any:
+    if not isinstance(model, SavedModel):
+        return model
+    with _fetching(model.uri):
+        return model.scorer()
 
 
 @contextmanager
@@ -67,13 +120,3 @@ def _fetching(uri: str) -> Iterator[None]:
         yield
     except GateError as error:
         raise GateError(f"Cannot fetch {without_secrets(uri)}: {error}") from None
-
-
-def _refuse_contradictions(request: Request) -> None:
-    if request.mlflow:
-        patience()
-    for flag, value in (("--run-id", request.run_id), ("--promote", request.promote)):
-        if value is not None and not request.mlflow:
-            raise GateError(f"{flag} writes to MLflow, which --no-mlflow forbids. Leave out one of the two.")
-        if value == "":
-            raise GateError(f"{flag} is empty. If it comes from a variable, see that the variable is set.")

@@ -1,4 +1,4 @@
-"""Sends a saved output folder to an MLflow run. Runs in the worker."""
+"""Sends a saved output folder to an MLflow run."""
 
 import json
 import math
@@ -14,7 +14,16 @@ from gate.core.problems import GateError
 from gate.core.result import Result
 from gate.integrations.history.digest import digest
 from gate.integrations.mlflow import entries, registry
-from gate.integrations.mlflow.store import Watched, client, experiment_id, shown_uri
+from gate.integrations.mlflow.store import (
+    Limited,
+    NoAnswerError,
+    answer,
+    client,
+    experiment_id,
+    shown_uri,
+    talking,
+    tracking_uri,
+)
 
 _ROOT = "gate"
 _TABLES = "mlflow.loggedArtifacts"  # the UI shows a file as a table only if this tag lists it
@@ -36,24 +45,44 @@ def upload(folder: Path, run_id: str | None, experiment: str | None, promote: st
     for name in result.files:
         if not (folder / name).is_file() or not (folder / name).resolve().is_relative_to(folder.resolve()):
             raise GateError(f"{folder} does not hold {name}, which its result.json lists. Run `gate check` again.")
+    with talking():
+        run = _log(result, folder, run_id, experiment)
+    run_id, lines = str(run.info.run_id), [_whereabouts(run)]
+    try:
+        with talking():
+            return Receipt(run_id, lines + registry.record(result, run_id, promote))
+    except GateError as error:
+        return Receipt(run_id, lines, str(error))
+
+
+def _log(result: Result, folder: Path, run_id: str | None, experiment: str | None) -> Any:
+    """The first call only reads, so that nothing is written late by a server that was given up on."""
     judged = (folder / "result.json").stat().st_mtime
     if run_id:
         run = client().get_run(run_id)
         if run.info.lifecycle_stage != "active":
             raise GateError(f"The MLflow run {run_id} is deleted. Restore it, or name another with --run-id.")
         _fill(run, result, folder, judged)
-    else:
-        name = result.models.get("candidate", "").removeprefix("models:/")
-        run = client().create_run(
-            experiment_id(experiment, create=True), int(judged * 1000), run_name=f"gate {result.verdict} {name}".strip()
-        )
-        status = "FAILED"
-        try:
-            _fill(run, result, folder, judged)
-            status = "FINISHED"
-        finally:
-            client().set_terminated(run.info.run_id, status)
-    return Receipt(run.info.run_id, *registry.record(result, run.info.run_id, promote, [_whereabouts(run)]))
+        return run
+    chosen = client().get_experiment(experiment_id(experiment, create=True)).experiment_id
+    name = result.models.get("candidate", "").removeprefix("models:/")
+    run = client().create_run(chosen, int(judged * 1000), run_name=f"gate {result.verdict} {name}".strip())
+    try:
+        _fill(run, result, folder, judged)
+    except Exception as error:
+        if not isinstance(error, NoAnswerError):
+            _end(run, "FAILED")
+        raise
+    _end(run, "FINISHED")
+    return run
+
+
+def _end(run: Any, status: str) -> None:
+    """The client's `set_terminated` would print two lines, and stop the caller's asynchronous logging."""
+    from mlflow.entities import RunStatus
+    from mlflow.tracking import _get_store
+
+    Limited(_get_store()).update_run_info(run.info.run_id, RunStatus.from_string(status), time.time_ns() // 10**6, None)
 
 
 def _whereabouts(run: Any) -> str:
@@ -91,7 +120,8 @@ def _fill(run: Any, result: Result, folder: Path, judged: float) -> None:
 def _replace_files(run: Any, files: Mapping[str, Path], tables: Mapping[str, bytes]) -> None:
     from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-    artifacts = Watched(get_artifact_repository(run.info.artifact_uri))  # the client cannot delete artifacts
+    uri = run.info.artifact_uri  # the client cannot delete artifacts
+    artifacts = Limited(answer(lambda: get_artifact_repository(uri, tracking_uri=tracking_uri())))
     with tempfile.TemporaryDirectory() as scratch:
         if any(file.path == f"{_ROOT}/result.json" for file in artifacts.list_artifacts(_ROOT)):
             earlier = Result.load(Path(artifacts.download_artifacts(f"{_ROOT}/result.json", scratch)).parent)
@@ -99,12 +129,24 @@ def _replace_files(run: Any, files: Mapping[str, Path], tables: Mapping[str, byt
             stale = {f"{_ROOT}/{name}" for name in own - {*files, *tables}}
             for directory in {posixpath.dirname(path) for path in stale if ".." not in path}:
                 for path in stale & {file.path for file in artifacts.list_artifacts(directory)}:
-                    artifacts.delete_artifacts(path)
+                    _remove(artifacts, path, Path(scratch))
         Path(scratch, "tables").mkdir()
         for name, content in tables.items():
             Path(scratch, name).write_bytes(content)
         for name, file in {**{name: Path(scratch, name) for name in tables}, **files}.items():
             artifacts.log_artifact(str(file), posixpath.dirname(f"{_ROOT}/{name}"))
+
+
+def _remove(artifacts: Any, path: str, scratch: Path) -> None:
+    """Some stores delete nothing, and the right to edit does not include it. The file is then emptied."""
+    try:
+        artifacts.delete_artifacts(path)
+    except NoAnswerError:
+        raise
+    except Exception:
+        directory, name = posixpath.split(path)
+        (scratch / name).write_bytes(b"")
+        artifacts.log_artifact(str(scratch / name), directory)
 
 
 def _listed(before: str, tables: list[str]) -> str:
