@@ -100,7 +100,7 @@ def limits(options):
 def stream(options):
     for rows in (10_000_000, 30_000_000, 100_000_000):
         run = timed([GATE, "check", tables.files(rows, options.work), "--no-mlflow"], (1,))
-        found = next(line for line in run.output.splitlines() if line.startswith("Regressed"))
+        found = next(line.partition("slices")[2].strip() for line in run.output.splitlines() if "  slices" in line)
         row(f"{rows:,}", f"{run.seconds:.1f} s", f"{run.megabytes:,} MB", found)
 
 

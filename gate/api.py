@@ -12,7 +12,7 @@ from gate.core.problems import BreachError, GateError
 from gate.core.request import Path, Request
 from gate.policy.model import TaskName
 from gate.report import notebook, terminal
-from gate.report.wording import headline
+from gate.report.story import headline
 from gate.runner import run
 
 Column = Path | ArrayLike

@@ -28,7 +28,7 @@ def check(options: argparse.Namespace) -> int:
 
 def publish(options: argparse.Namespace) -> int:
     from gate.integrations.mlflow.session import publish_saved
-    from gate.report.wording import headline
+    from gate.report.story import headline
 
     result = publish_saved(_request(options))
     _say(for_log(headline(result)))

@@ -8,13 +8,13 @@ import polars as pl
 from pydantic_core import to_json
 
 from gate.core.objects import Array, Objects
-from gate.core.result import Result
+from gate.core.result import Result, Words
 from gate.data.sample import KEY, Sample
 from gate.data.values import texts
 from gate.engine.measuring import Measured
 from gate.explain.aggregates import Bins, Drivers, Explorer
 from gate.explain.residual_plots import error_label
-from gate.explain.samples import shown
+from gate.explain.samples import leading, with_features
 from gate.slices.columns import cut, in_words
 from gate.slices.features import Feature
 from gate.tasks.layout import Layout
@@ -44,8 +44,11 @@ def explorer(
     complete = len(drawn) == result.rows
 
     most = _LISTED * max(sizes.worst, sizes.best, sizes.regressed)
-    table = _table(frame[:most], objects.take(slice(most)), layout, names)
-    cells = _fitting(table)
+    listed = objects.take(slice(most))
+    first, errors = leading(frame[:most], listed, layout), _errors(listed, result.words)
+    table = with_features([*first, *errors], frame[:most], layout, names[:_MOST_COLUMNS])
+    cells = _fitting(pl.DataFrame([_cells(column, is_id=column.name in (layout.id, "row")) for column in table]))
+    own = table.columns[: len(first)] if layout.task.name in ("ranking", "text") else []
     places = {name: _places(keys, rows) for name, rows in lists.items()}
     pickable = [*names, layout.task.target] if layout.task.classes and layout.task.target else names
     features = {feature.name: feature for feature in reversed(cut(frame, pickable))}  # numbers as ranges, not codes
@@ -56,6 +59,8 @@ def explorer(
         error_label=error_label(layout, objects),
         columns=table.columns,
         cells=cells,
+        harm_column=len(first) + len(errors) - 1 if errors else None,
+        output_column=next((own.index(name) for name in ("ranking", "difference") if name in own), None),
         lists={name: rows[rows < len(cells)].tolist() for name, rows in places.items()},
     )
 
@@ -131,12 +136,14 @@ def _bins(feature: Feature) -> Bins:
     return Bins(feature.name, labels, codes.tobytes().decode(), feature.ordered)
 
 
-def _table(frame: pl.DataFrame, objects: Objects, layout: Layout, features: Sequence[str]) -> pl.DataFrame:
-    errors = [pl.Series("loss", objects.candidate["loss"])]
-    if objects.baseline is not None:
-        errors += [pl.Series("baseline_loss", objects.baseline["loss"]), pl.Series("loss_change", objects.rise)]
-    table = shown(frame, objects, layout, errors, features[:_MOST_COLUMNS])
-    return pl.DataFrame([_cells(column, is_id=column.name in (layout.id, "row")) for column in table])
+def _errors(objects: Objects, words: Words) -> list[pl.Series]:
+    """The last of them says how much harm each row took. A task with a score of its own already shows the scores."""
+    if objects.baseline is None:
+        return [] if words.score else [pl.Series("loss", objects.candidate["loss"])]
+    if words.score:
+        return [pl.Series("change", -objects.rise if words.higher_is_better else objects.rise)]
+    losses = {"loss": objects.candidate["loss"], "baseline_loss": objects.baseline["loss"], "loss_change": objects.rise}
+    return [pl.Series(name, values) for name, values in losses.items()]
 
 
 def _cells(column: pl.Series, *, is_id: bool) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gate.core.result import Result
+from gate.core.result import Result, Words
 from gate.explain.marks import INKS, Ink, Mark, Panel, Plot, guide, off_scale, window
 from gate.explain.view import View
 from gate.stats.gini import gini
@@ -25,9 +25,9 @@ def lorenz(view: View, result: Result) -> Plot:
     return Plot(
         name="lorenz",
         title="Lorenz curve of the loss",
-        reading="The deeper the curve sags, the more of the loss falls on a few objects. "
+        reading=f"The deeper the curve sags, the more of the loss falls on a few {result.words.objects}. "
         f"The Gini index is {' and '.join(indices)}.",
-        x_label="% of objects, smallest loss first",
+        x_label=f"% of {result.words.objects}, smallest loss first",
         y_label="% of the total loss",
         x_range=(0, 100),
         y_range=(0, 100),
@@ -35,7 +35,7 @@ def lorenz(view: View, result: Result) -> Plot:
     )
 
 
-def loss_change(view: View) -> Plot:
+def loss_change(view: View, words: Words) -> Plot:
     """The heights are logarithmic: the few objects that changed most are the ones to see."""
     rise, mass = view.objects.rise, view.mass
     reach = max(np.abs(window([rise], mass, reach=4)))
@@ -46,15 +46,16 @@ def loss_change(view: View) -> Plot:
         counts[ink] = np.histogram(side * rise[rows], _BINS, (0, reach), weights=view.stands_for[rows])[0]
     heights = {ink: np.log10(np.maximum(count, 0.5)) for ink, count in counts.items()}
     edges, top = np.linspace(0, reach, _BINS + 1), max(*(height.max() + 0.3 for height in heights.values()), 1.3)
-    marks = [Mark("bars", side * edges, heights[ink], ink, 0.75, ink) for ink, side in sides.items()]
+    sign = -1 if words.higher_is_better else 1
+    marks = [Mark("bars", sign * side * edges, heights[ink], ink, 0.75, ink) for ink, side in sides.items()]
     return Plot(
         name="loss-change",
-        title="Change in each object's loss",
-        reading="A plain retrain gives two mirrored halves. A longer right side means some objects were hurt badly.",
-        x_label="candidate's loss - baseline's loss",
-        y_label="objects (log scale)",
+        title=f"Change in each {words.object}'s {words.score or 'loss'}",
+        reading=f"A plain retrain gives mirrored halves. A longer red side means some {words.objects} were hurt badly.",
+        x_label="candidate - baseline",
+        y_label=f"{words.objects} (log scale)",
         x_range=(-reach, reach),
         y_range=(np.log10(0.5), top),
         y_ticks=[(power, f"{10 ** (power % 3)}{' kMGT'[power // 3]}".strip()) for power in range(int(top) + 1)],
-        panels=[Panel(None, [*marks, *off_scale(rise, (-reach, reach), 0)])],
+        panels=[Panel(None, [*marks, *off_scale(sign * rise, (-reach, reach), 0)])],
     )

@@ -26,7 +26,7 @@ def plots_of(view: View, result: Result, sweeps: Sequence[Sweep]) -> list[Plot]:
     if kind in CLASSIFIERS:
         plots.append(class_plots.confusion(view))
     if kind != "labels":
-        plots.append(residual_plots.histogram(view))
+        plots.append(residual_plots.histogram(view, result.words))
     if kind in NUMERIC:
         plots += [
             residual_plots.residuals_against_fitted(view),
@@ -36,7 +36,7 @@ def plots_of(view: View, result: Result, sweeps: Sequence[Sweep]) -> list[Plot]:
         ]
     plots.append(loss_plots.lorenz(view, result))
     if view.objects.baseline is not None:
-        plots.append(loss_plots.loss_change(view))
+        plots.append(loss_plots.loss_change(view, result.words))
     return [plot for plot in plots if plot]
 
 

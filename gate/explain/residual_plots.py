@@ -5,6 +5,7 @@ from statistics import NormalDist
 import numpy as np
 
 from gate.core.objects import Array, Objects
+from gate.core.result import Words
 from gate.core.wording import shorten
 from gate.data.table import ROW
 from gate.data.values import texts
@@ -44,9 +45,9 @@ def error_label(layout: Layout, objects: Objects) -> str:
     return "1 - prediction / target" if task.loss == "percentage" else "target - prediction"
 
 
-def _histogram_reading(view: View) -> str:
+def _histogram_reading(view: View, words: Words) -> str:
     if "error" not in view.objects.candidate:
-        return "The more of it lies near zero, the better. A second peak is a group on which the model fails."
+        return f"The more of it lies near {words.best:g}, the better. A second peak may be a group that fails."
     if view.layout.task.classes:
         return "Near zero the model was sure and right; near -1 or 1, sure and wrong. Two peaks are usual."
     if view.layout.task.levels and 0.5 not in view.layout.task.levels:
@@ -54,8 +55,11 @@ def _histogram_reading(view: View) -> str:
     return "Look for one narrow peak at zero. A peak off zero is bias; a second one is a group the model misses."
 
 
-def histogram(view: View) -> Plot:
+def histogram(view: View, words: Words) -> Plot:
+    """Of the task's score, where it has one."""
     mass, values = view.mass, errors(view)
+    if words.score:
+        values = [words.best + (-1 if words.higher_is_better else 1) * model["loss"] for model in view.objects.models]
     limits, bins = window(values, mass, reach=0.5), int(np.clip(np.sqrt(len(mass)) * 1.5, 5, 40))
     edges = np.linspace(*limits, bins * _FINE + 1)
     middles, step = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
@@ -74,9 +78,9 @@ def histogram(view: View) -> Plot:
     height = max(float(np.max(mark.y)) for marks in drawn for mark in marks) * 1.08 or 1.0
     return Plot(
         name="residual-histogram",
-        title="Residual histogram",
-        reading=_histogram_reading(view),
-        x_label=error_label(view.layout, view.objects),
+        title=f"{words.score} of each {words.object}" if words.score else "Residual histogram",
+        reading=_histogram_reading(view, words),
+        x_label=words.score or error_label(view.layout, view.objects),
         y_ticks=[],
         x_range=limits,
         y_range=(0, height),
@@ -190,6 +194,8 @@ def cooks_distance(view: View) -> Plot | None:
 
 
 def _row_name(view: View, row: int) -> str:
+    if not len(view.extremes["worst"]):  # the policy asks for no raw rows
+        return ""
     if view.layout.id:
         return f"id {shorten(texts(view.frame[view.layout.id][row : row + 1])[0] or '', 16)}"
     return f"row {view.frame[ROW][row]}" if ROW in view.frame else ""

@@ -66,17 +66,22 @@ def _with_errors(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     errors = [pl.Series(name, objects.candidate[name]) for name in ("residual", "loss")]
     if objects.baseline is not None:
         errors += [pl.Series("baseline_loss", objects.baseline["loss"]), pl.Series("loss_change", objects.rise)]
-    return shown(frame, objects, layout, errors, layout.features)
+    return with_features([*leading(frame, objects, layout), *errors], frame, layout, layout.features)
 
 
-def shown(
-    frame: pl.DataFrame, objects: Objects, layout: Layout, errors: Sequence[pl.Series], features: Sequence[str]
-) -> pl.DataFrame:
-    """Raw rows as a reader gets them. A name that is taken gets an underscore."""
+def leading(frame: pl.DataFrame, objects: Objects, layout: Layout) -> list[pl.Series]:
+    """The id, and what the task shows of each object."""
     first = [frame[layout.id]] if layout.id else [frame[ROW].alias("row")] if ROW in frame else []
+    return [*first, *layout.shown(frame, objects)]
+
+
+def with_features(
+    first: Sequence[pl.Series], frame: pl.DataFrame, layout: Layout, features: Sequence[str]
+) -> pl.DataFrame:
+    """A name that is taken gets an underscore."""
     rest = [frame[name] for name in (layout.group, layout.weight, *features) if name and name != layout.id]
     columns: dict[str, pl.Series] = {}
-    for column in [*first, *layout.shown(frame, objects), *errors, *rest]:
+    for column in [*first, *rest]:
         name = column.name
         while name in columns:
             name += "_"

@@ -107,8 +107,8 @@ def _round_ticks(low: float, high: float, most: int) -> Ticks:
 def _short(value: float) -> str:
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if size <= abs(value) < 1e3 * size and (size > 1e3 or value % 100 == 0):
-            return f"{value / size:.7g}{suffix}"
-    return f"{value:.7g}"
+            return f"{value / size:.11g}{suffix}"
+    return f"{value:.11g}"
 
 
 class _Shape(leather.Shape):  # type: ignore[misc]

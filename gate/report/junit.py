@@ -1,10 +1,11 @@
-"""junit.xml, as GitLab and Jenkins read it: one test for each rule and segment."""
+"""junit.xml, as GitLab and Jenkins read it: one test for each finding."""
 
 from collections import Counter
 from xml.etree import ElementTree
 
 from gate.core.escape import visible
 from gate.core.result import CheckResult, Result
+from gate.report.story import story
 
 _ELEMENTS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 _MOST_TESTS = 50_000  # GitLab refuses very large reports; the most urgent come first
@@ -12,7 +13,8 @@ _MOST_TESTS = 50_000  # GitLab refuses very large reports; the most urgent come 
 
 def junit(result: Result) -> bytes:
     checks = [CheckResult(check="gate", status="error", message=problem) for problem in result.problems]
-    checks += result.by_urgency[:_MOST_TESTS]
+    told = story(result)
+    checks += [*told.breaches, *told.others][:_MOST_TESTS]
     statuses = Counter(check.status for check in checks)
     counts = {
         "tests": len(checks),
@@ -34,7 +36,8 @@ def junit(result: Result) -> bytes:
             ElementTree.SubElement(case, _ELEMENTS[check.status], message=message).text = message
         else:  # neither reader has a warning status
             ElementTree.SubElement(case, "system-out").text = f"{check.status}: {message}"
-    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(visible, result.notes))
+    remarks = [*told.also_hurt, *told.causes, *result.notes]
+    ElementTree.SubElement(suite, "system-out").text = "\n".join(map(visible, remarks))
     ElementTree.indent(root)
     written: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
     return written

@@ -1,34 +1,44 @@
 """summary.md, which is also the step summary and the pull-request comment. It holds no raw rows."""
 
+from collections.abc import Sequence
+
 from gate.core.escape import for_markdown
 from gate.core.result import Result
 from gate.core.wording import shorten
-from gate.report.wording import headline, setting, slice_sentence
+from gate.report.story import headline, slices, story
+from gate.report.wording import setting, slice_figures, slice_name
 
 MOST_BYTES = 55_000  # leaves room for more in a GitHub comment of 65,536 characters
+_MOST_BULLETS = 10
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "inconclusive": "⚠️", "pass": "✅", "skipped": "⏭️"}
 
 
 def markdown(result: Result, most_bytes: int = MOST_BYTES) -> str:
+    told = story(result)
     head = [f"## {_MARKS[result.verdict]} {headline(result)}", ""]
-    head += [for_markdown(setting(result)), ""] if result.checks else []
     head += _bullets("", result.problems)
+    leading = told.breaches[:_MOST_BULLETS]
+    head += [*(f"- **{_text(c.label, 120)}**: {_text(c.message, 600)}" for c in leading), ""] if leading else []
+    head += [*_bullets("Regressed", told.also_hurt), *_bullets("Why", told.causes)]
+    head += [for_markdown(setting(result)), ""] if result.checks else []
+
     tail = _bullets("Notes", result.notes)
-    for kind, title in (("regressed", "Regressed slices"), ("weak", "Weak slices"), ("strong", "Strong slices")):
-        tail += _bullets(title, [slice_sentence(piece, result) for piece in result.slices if piece.kind == kind])
-    tail += _bullets("What to try next", result.next_steps)
-    table = ["| Status | Rule | Finding |", "|---|---|---|"] if result.checks else []
-    room, cut = most_bytes - len("\n".join([*head, *table, *tail]).encode()) - 200, []
-    for kept, check in enumerate(result.by_urgency):
+    for kind in ("weak", "strong"):
+        found = [f"{slice_name(s)}: {slice_figures(s, result)}" for _, s in slices(result) if s.kind == kind]
+        tail += _bullets(f"{kind.capitalize()} slices", found)
+    tail += [*_bullets("What could improve the model", told.ideas), *_bullets("Ways forward", told.ways)]
+    tail += ["```yaml", told.waiver, "```"] if told.waiver else []
+
+    checks = [*told.breaches[_MOST_BULLETS:], *told.others]
+    table = ["| Status | Check | Finding |", "|---|---|---|"] if checks else []
+    room = most_bytes - len("\n".join([*head, *table, *tail]).encode()) - 200
+    for kept, check in enumerate(checks):
         row = f"| {_MARKS[check.status]} {check.status} | {_text(check.label, 120)} | {_text(check.message, 600)} |"
         if (room := room - len(row.encode()) - 1) < 0:
-            cut = [
-                f"{len(result.checks) - kept:,} more rules, the least urgent, were cut. result.json has them all.",
-                "",
-            ]
+            table += ["", f"{len(checks) - kept:,} more checks, the least urgent, were cut. result.json has them all."]
             break
         table.append(row)
-    text = "\n".join([*head, *table, "", *cut, *tail]).rstrip() + "\n"
+    text = "\n".join([*head, *table, "", *tail]).rstrip() + "\n"
     return text.encode()[:most_bytes].decode(errors="ignore")
 
 
@@ -36,8 +46,7 @@ def _text(text: str, most: int) -> str:
     return for_markdown(shorten(text, most))
 
 
-def _bullets(title: str, items: list[str]) -> list[str]:
-    lines = [f"- {_text(item, 500)}" for item in items[:20]] + [f"- ... and {len(items) - 20:,} more"] * (
-        len(items) > 20
-    )
+def _bullets(title: str, items: Sequence[str]) -> list[str]:
+    lines = [f"- {_text(item, 500)}" for item in items[: 2 * _MOST_BULLETS]]
+    lines += [f"- ... and {len(items) - len(lines):,} more"] if len(items) > len(lines) else []
     return [*([f"**{title}**", ""] if title else []), *lines, ""] if items else []

@@ -1,13 +1,15 @@
-"""The summary in the terminal: the verdict, the rules that need attention first, and what to open next."""
+"""The summary in the terminal: who is hurt and why, the other checks, and the ways forward."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from gate.core.escape import for_log
 from gate.core.result import CheckResult, Result
 from gate.core.wording import shorten
-from gate.report.wording import headline, setting, slice_sentence, to_open
+from gate.report.story import headline, story, to_open
+from gate.report.wording import setting
 
-_MOST_RULES = 25
+_MOST_CHECKS, _MOST_LINES = 20, 3
 _COLOURS = {"fail": 31, "error": 31, "warn": 33, "inconclusive": 33, "pass": 32, "skipped": 2}
 
 
@@ -15,47 +17,50 @@ def summary(result: Result, *, colour: bool = False) -> str:
     def paint(text: str, status: str) -> str:
         return f"\x1b[1;{_COLOURS[status]}m{text}\x1b[0m" if colour else text
 
-    lines = [paint(headline(result), result.verdict)]
-    lines += [for_log(setting(result))] if result.checks else []
-    lines += [f"  {for_log(problem)}" for problem in result.problems]
-    checks = _worth_a_line(result)
-    shown, hidden = checks[:_MOST_RULES], Counter(check.status for check in checks[_MOST_RULES:])
+    told = story(result)
+    checks = [*told.breaches, *told.others]
+    shown, hidden = checks[:_MOST_CHECKS], Counter(check.status for check in checks[_MOST_CHECKS:])
     status_width = max((len(check.status) for check in shown), default=0)
     label_width = min(max((len(_label(check)) for check in shown), default=0), 28)
-    lines += [""] if shown else []
-    for check in shown:
-        status = paint(check.status.ljust(status_width), check.status)
-        lines.append(f"  {status}  {_label(check).ljust(label_width)}  {for_log(check.message)}")
+    table = [
+        f"  {paint(c.status.ljust(status_width), c.status)}  {_label(c).ljust(label_width)}  {for_log(c.message)}"
+        for c in shown
+    ]
     if hidden:
-        lines.append(f"  ... and in result.json: {', '.join(f'{n:,} {status}' for status, n in hidden.items())}")
-    after = [f"Regressed: {slice_sentence(s, result)}" for s in result.slices if s.kind == "regressed"][:3]
-    after += [f"Note: {note}" for note in result.notes]
+        table.append(f"  ... and in result.json: {', '.join(f'{n:,} {status}' for status, n in hidden.items())}")
+    notes = [f"Note: {note}" for note in result.notes]
     if result.out and (files := to_open(result)):
-        after.append("Open " + " or ".join(str(result.out / name) for name in files))
-    return "\n".join([*lines, *([""] if after else []), *map(for_log, after)])
-
-
-def _worth_a_line(result: Result) -> list[CheckResult]:
-    """Every breach, and otherwise one line for each check: its most urgent rule's."""
-    lines, seen = [], set()
-    for check in result.by_urgency:
-        name = (check.label, str([check.options.get(key) for key in ("k", "class", "test", "by", "feature")]))
-        if check.status in ("fail", "error") or check.waiver or name not in seen:
-            lines.append(check)
-        seen.add(name)
-    return sorted(lines, key=lambda check: check.status in ("pass", "skipped") and bool(check.segment))
+        notes.append("Open " + " or ".join(str(result.out / name) for name in files))
+    ways = [f"  {place}. {for_log(way)}" for place, way in enumerate(told.ways, 1)]
+    paragraphs = [
+        [
+            paint(headline(result), result.verdict),
+            *([for_log(setting(result))] if result.checks else []),
+            *(f"  {for_log(problem)}" for problem in result.problems),
+        ],
+        table[: len(told.breaches)],
+        [*_lines("Regressed", told.also_hurt), *_lines("Why", told.causes)],
+        table[len(told.breaches) :],
+        list(map(for_log, notes)),
+        ["Ways forward:", *ways] if ways else [],
+        told.waiver.splitlines(),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
 def reasons(result: Result) -> str:
     """Only what stops the release, for an exception."""
-    blocking = [f"{_label(check)}: {check.message}" for check in result.checks if check.status in ("fail", "error")]
-    lines = [
-        *result.problems,
-        *blocking[:10],
-        *([f"... and {len(blocking) - 10:,} more"] if len(blocking) > 10 else []),
-    ]
+    told = story(result)
+    blocking = [f"{_label(check)}: {check.message}" for check in told.breaches]
+    lines = [*result.problems, *blocking[:10]]
+    lines += [f"... and {len(blocking) - 10:,} more"] if len(blocking) > 10 else []
+    lines += _lines("Why", told.causes)
     lines += [f"See {result.out / name}" for name in to_open(result)[:1] if result.out]
     return "\n  ".join([headline(result), *map(for_log, lines)])
+
+
+def _lines(title: str, sentences: Sequence[str]) -> list[str]:
+    return [f"{title}: {for_log(sentence)}" for sentence in sentences[:_MOST_LINES]]
 
 
 def _label(check: CheckResult) -> str:

@@ -1,48 +1,58 @@
-"""Figures and sentences that every output shares."""
+"""Figures and phrases that every output shares, in the task's own words."""
 
-from collections import Counter
-
-from gate.core.result import Result, SliceResult
-from gate.core.wording import counted, figure, shorten
+from gate.core.result import Result, SliceResult, Words
+from gate.core.wording import figure, percent, shorten
 from gate.policy.where import describe
 
 
-def headline(result: Result) -> str:
-    counts = Counter(check.status for check in result.checks)
-    judged = len(result.checks) - counts["skipped"]
-    if result.verdict == "error":
-        return "ERROR: the model could not be judged"
-    rest = [counted(n, "warning") for n in [counts["warn"] + counts["inconclusive"]] if n]
-    rest += [f"{counts['skipped']:,} skipped"] if counts["skipped"] else []
-    if result.verdict == "fail":
-        return ", ".join([f"FAIL: {counts['fail']:,} of {counted(judged, 'rule')} breached", *rest])
-    return ", ".join([f"PASS: {counted(judged, 'rule')} judged", *rest])
+def objects(count: int, words: Words) -> str:
+    """`158 rows`, `1 query`."""
+    return f"{count:,} {words.object if count == 1 else words.objects}"
+
+
+def measure(words: Words) -> str:
+    return words.score or "loss"
+
+
+def score(loss: float, words: Words) -> float:
+    return words.best - loss if words.higher_is_better else words.best + loss
+
+
+def scored(loss: float, words: Words) -> str:
+    return (percent if words.percent else figure)(round(score(loss, words), 12) if words.best else loss)
+
+
+def change(new: float, old: float, words: Words) -> str:
+    """From one loss to another, with its sign. A score changes by an amount, and a loss by a share."""
+    step = score(new, words) - score(old, words)
+    if words.percent:
+        amount = f"{figure(abs(step) * 100, 2)} points"
+    else:
+        amount = figure(abs(step), 3) if words.score or not old else percent(abs(step / old))
+    return ("+" if step > 0 else "-" if step < 0 else "") + amount
 
 
 def setting(result: Result) -> str:
     """What was judged, and by which policy."""
-    loss = (
-        f"{result.loss} loss".replace("log_loss", "log")
-        if (result.loss or "").isidentifier()
-        else f"loss {result.loss}"
-    )
+    loss = (result.loss or "").replace("log_loss", "log")
+    by = result.words.score or (f"{loss} loss" if loss.isidentifier() else f"loss {loss}")
     roles = {"prediction": "Judged", "baseline": "against", "target": "on"}
     read = " ".join(
         f"{word} '{shorten(result.columns[role])}'" for role, word in roles.items() if role in result.columns
     )
-    what = f"{counted(result.rows, 'row')}, {result.task}, {loss}"
+    what = f"{objects(result.rows, result.words)}, {result.task}, {by}"
     return f"{read + ': ' if read else ''}{what}. Policy: {result.policy_source}."
 
 
-def slice_sentence(piece: SliceResult, result: Result) -> str:
-    if piece.kind == "weak" or piece.baseline_loss is None:
-        against = f"{figure(result.mean_loss or 0.0)} overall"
-    else:
-        against = f"the baseline's {figure(piece.baseline_loss)}"
-    return f"{describe(piece.where)}: loss {figure(piece.loss)} against {against}, {counted(piece.rows, 'row')}"
+def slice_name(piece: SliceResult) -> str:
+    """Fit for a public log. Results of the first release have no description."""
+    return piece.description or describe(piece.where)
 
 
-def to_open(result: Result) -> list[str]:
-    """The files that tell most about this result."""
-    sample = result.samples.get("regressed" if result.verdict == "fail" else "worst", result.samples.get("worst"))
-    return [name for name in ("report.html", sample) if name and name in result.files]
+def slice_figures(piece: SliceResult, result: Result) -> str:
+    """`loss 1,559 against the baseline's 584.1 (+167%), 158 rows`."""
+    words, old = result.words, piece.baseline_loss
+    against = [] if piece.kind == "regressed" else [f"{scored(result.mean_loss or 0.0, words)} overall"]
+    if old is not None:
+        against.append(f"the baseline's {scored(old, words)} ({change(piece.loss, old, words)})")
+    return f"{measure(words)} {scored(piece.loss, words)} against {' and '.join(against)}, {objects(piece.rows, words)}"

@@ -26,7 +26,7 @@ def text(page):
 
 
 def blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", text(page), RULES)
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text(page))
 
 
 def commands(page):
@@ -37,7 +37,8 @@ def commands(page):
 def test_the_readme_shows_the_real_output(command):
     shutil.copytree(ROOT / "examples", "examples")
     outcome = command(*commands("README.md")[0], "--no-mlflow")
-    assert (outcome.code, outcome.out) == (1, blocks("README.md", "text")[0])
+    printed, shown = (re.sub(r"expires: [\d-]+", "", out) for out in (outcome.out, blocks("README.md", "text")[0]))
+    assert (outcome.code, printed) == (1, shown)
 
 
 def test_the_readmes_own_model_examples(command):
@@ -67,7 +68,7 @@ def test_the_demo_passes_one_model_and_blocks_the_other():
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_policies_are_valid_and_links_lead_somewhere(page):
     for block in blocks(page, "yaml") if page not in OTHER_YAML else ():
-        validate(parse(block.encode(), page))
+        validate(parse(block.encode(), page), RULES)
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
         target = (PAGES[page].parent / path).resolve() if path else PAGES[page]
         assert target.exists()

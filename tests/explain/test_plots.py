@@ -13,6 +13,7 @@ from tables import classification_table, regression_table
 
 import gate
 from gate.core import limits
+from gate.core.result import Words
 from gate.explain import class_plots, evidence, loss_plots, residual_plots
 from gate.explain.view import view_of
 
@@ -74,7 +75,7 @@ def test_qq_points_and_the_density_agree_with_scipy(view):
     assert y == pytest.approx(
         np.sort(table.target - table.prediction)[np.round(stats.norm.cdf(x) * 100 - 0.5).astype(int)]
     )
-    density = residual_plots.histogram(view(regression_table(20_000))[0]).panels[0].marks[1]
+    density = residual_plots.histogram(view(regression_table(20_000))[0], Words()).panels[0].marks[1]
     assert density.y == pytest.approx(stats.norm.pdf(density.x, scale=np.hypot(1, 0.25)), abs=0.015)
 
 

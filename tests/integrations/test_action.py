@@ -64,7 +64,7 @@ def test_a_forks_token_keeps_the_verdict(api, data, code):
     job = run_action(api, data=data)
     assert (job.code, api.comments) == (code, [])
     assert "::notice title=No comment was posted::GitHub answered 403" in job.log
-    assert "| loss |" in job.summary
+    assert "Loss " in job.summary
 
 
 def test_a_loosened_policy_is_shown_and_the_bases_can_decide(api):
@@ -76,7 +76,7 @@ def test_a_loosened_policy_is_shown_and_the_bases_can_decide(api):
     assert run_action(api, data="bad.parquet", judge_by="base").code == 1
     Path("gate.yaml").unlink()
     deleted = run_action(api, data="bad.parquet", judge_by="base")
-    assert (deleted.code, "deletes gate.yaml" in deleted.summary, "1 of 2 rules" in deleted.summary) == (1, True, True)
+    assert (deleted.code, "deletes gate.yaml" in deleted.summary, "1 of 2 checks" in deleted.summary) == (1, True, True)
 
 
 def test_judging_by_a_base_that_cannot_be_read_is_exit_2(api):

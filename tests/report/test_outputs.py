@@ -14,6 +14,7 @@ from conftest import ROOT
 from tables import judge, regression_table
 
 import gate
+from gate.report.story import findings
 
 QUICK = ("--no-mlflow", "--no-report")
 HOSTILE = "<script>x</script> | @name ::error:: ##[group] \x1b[31m [a](b) `c`\n::warning::"
@@ -66,8 +67,10 @@ def test_junit_has_distinct_tests_with_the_reason_in_message_and_body():
     result = judge(regression_table(scale=1.5), out="out")
     suite = ElementTree.parse("out/junit.xml").find("testsuite")
     failures = list(suite.iter("failure"))
-    assert len({case.get("name") for case in suite.iter("testcase")}) == len(result.checks) == int(suite.get("tests"))
-    assert len(failures) == int(suite.get("failures")) == sum(check.status == "fail" for check in result.checks) > 0
+    assert (
+        len({case.get("name") for case in suite.iter("testcase")}) == len(findings(result)) == int(suite.get("tests"))
+    )
+    assert len(failures) == int(suite.get("failures")) == sum(check.status == "fail" for check in findings(result)) > 0
     assert all(failure.text == failure.get("message") for failure in failures)
 
 

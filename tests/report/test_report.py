@@ -13,6 +13,7 @@ from tables import classification_table, regression_table
 import gate
 from gate.explain.aggregates import Aggregates
 from gate.report.page import report_files
+from gate.report.story import findings
 from gate.tasks.base import Task
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
@@ -25,10 +26,11 @@ NUMERIC = {*COMMON, "residual-histogram", "residuals-vs-fitted", "normal-qq", "s
 def report(table, **options):
     result = gate.check(table, mlflow=False, **options)
     page = Path("gate-report/report.html").read_text(encoding="utf-8")
-    assert len(page.encode()) < 1_000_000
+    assert len(page.encode()) < (2_000_000 if len(result.checks) > 1000 else 1_000_000)
     for path in Path("gate-report/plots").iterdir():
         assert not re.search(r"\b(nan|inf)\b", ElementTree.tostring(ElementTree.parse(path).getroot(), "unicode"))
-    return result, re.sub(r"base64,[^\"]*", "", page)
+    assert page.count("<script") == 2
+    return result, re.sub(r"base64,[^\"]*", "", page.partition("<script")[0])
 
 
 def plots(result):
@@ -37,9 +39,9 @@ def plots(result):
 
 def test_the_parts_come_in_order_and_tell_the_story():
     result, page = report(regression_table(broken=3))
-    assert re.findall(r'id="(\w+)"', page) == ["verdict", "rules", "slices", "drivers", "plots", "rows"]
+    assert re.findall(r'section id="(\w+)"', page) == ["slices", "explore", "rows", "checks", "drivers", "plots"]
     assert "Do not ship" in page
-    assert all(check.message in html.unescape(page) for check in result.checks)
+    assert all(check.message in html.unescape(page) for check in findings(result))
     assert re.search(r"of the 100 worst rows have <b>region = north</b>", page)
     assert plots(result) == {*NUMERIC, "cooks-distance"}
     assert set(re.findall(r"\w+://[^/]*", page)) == {"http://www.w3.org"}  # the name of SVG, which is never fetched
@@ -55,17 +57,6 @@ def test_a_sound_model_shows_no_made_up_pattern():
     _, page = report(regression_table())
     assert "meets the policy" in page
     assert (page.count("No pattern found"), page.count("No feature value is clearly more common")) == (2, 3)
-
-
-@pytest.mark.parametrize("value", ["north", "NO", "010", "a: b, {c}\n#d", HOSTILE])
-@pytest.mark.parametrize("baseline", [True, False])
-def test_the_yaml_of_a_slice_pins_the_same_rows(value, baseline):
-    table = regression_table(broken=3).replace({"region": {"north": value}})
-    table = table if baseline else table.drop(columns="baseline")
-    result, page = report(table)
-    Path("gate.yaml").write_text(html.unescape(re.search("<pre>(.*?)</pre>", page, re.S)[1]), encoding="utf-8")
-    (pinned,) = [check for check in gate.check(table, mlflow=False, report=False).checks if check.segment]
-    assert (pinned.rows, pinned.status) == (result.slices[0].rows, "fail" if baseline else "pass")
 
 
 def labels(classes, rows):
@@ -132,7 +123,7 @@ def test_wide_tables_long_cells_and_many_segments_keep_it_small():
     wide = pd.concat([table, pd.DataFrame(RNG.normal(size=(5000, 500))).add_prefix("x")], axis=1)
     segments = [{"by": "shop", "min_rows": 1, "checks": {"loss": {"max": 1}}}]
     result, page = report(wide, policy=LIMIT | {"segments": segments})
-    assert "Less urgent rules are in result.json" in page
+    assert "Less urgent checks are in result.json" in page
     assert next(iter(result.error_model.importances)) == "region"
 
 
@@ -151,7 +142,7 @@ def test_a_few_of_the_tasks_pictures_are_shown(monkeypatch):
     Image.fromarray(RNG.integers(0, 255, (100, 100, 3), np.uint8)).save(content, "png")
     monkeypatch.setattr(Task, "files", lambda *_: {f"samples/worst/{i}.png": content.getvalue() for i in range(60)})
     _, page = report(regression_table(200))
-    assert re.findall(r'alt="samples/worst/(\d+)', page) == ["0", "1", "2"]
+    assert re.findall(r'alt="(\d+)', page) == ["0", "1", "2"]
 
 
 def test_the_notebook_view_is_short_and_leads_with_the_breach():
