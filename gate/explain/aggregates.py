@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
+from pydantic_core import to_json
 
 from gate.explain.marks import Plot
 
@@ -85,7 +86,7 @@ class Aggregates:
     traits: dict[str, list[Trait]] = field(default_factory=dict)
 
     def to_json(self) -> bytes:
-        return TypeAdapter(Aggregates).dump_json(self, warnings=False)
+        return to_json(self, fallback=lambda array: array.tolist(), inf_nan_mode="null")
 
     @staticmethod
     def load(folder: str | Path) -> "Aggregates":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import PlainSerializer, PlainValidator
+from pydantic import PlainValidator
 
 from gate.core.objects import Array
 
@@ -13,11 +13,7 @@ Range = tuple[float, float]
 Ticks = Sequence[tuple[float, str]]
 Ink = Literal["candidate", "baseline", "trend", "guide", "worse", "better", "warning"]
 INKS: tuple[Ink, Ink] = ("candidate", "baseline")
-Numbers = Annotated[
-    Array | Sequence[float],
-    PlainValidator(lambda saved: np.array(saved, float)),
-    PlainSerializer(lambda values: np.asarray(values, float).tolist()),
-]
+Numbers = Annotated[Array | Sequence[float], PlainValidator(lambda saved: np.array(saved, float))]
 
 _GRID = (48, 36)
 _SHADES = ((1, 0.45), (3, 0.6), (10, 0.8), (30, 1.0))

@@ -9,7 +9,7 @@ from gate.core import limits
 from gate.core.escape import safe_name
 from gate.core.objects import Objects
 from gate.core.result import Result
-from gate.data.sample import KEY, Sample
+from gate.data.sample import KEY
 from gate.data.select import Selector
 from gate.data.table import ROW
 from gate.data.top import SEGMENT
@@ -25,20 +25,16 @@ def extreme_rows(measured: Measured, result: Result) -> dict[str, pl.DataFrame]:
     found = {name: top.frame for name, top in measured.summary.tops.items() if isinstance(name, str)}
     if sample is None or scan.samples is None or not result.slices:
         return found
-    # A large table's sample may lack the very rows that regressed most.
-    missed = found.get("regressed", sample.frame[:0])[sample.frame.columns]
-    missed = missed.filter(~np.isin(missed[KEY].to_numpy(), sample.objects.shared["key"]))
-    if len(missed):
-        frame = pl.concat([sample.frame, missed])
-        sample = Sample(frame, scan.layout.objects(frame), sample.rate)
     selector, loss = Selector(sample.frame, scan.percentiles), sample.objects.candidate["loss"]
     for place, piece in enumerate(result.slices, 1):
         rows = np.flatnonzero(selector.rows(piece.where))
-        if piece.kind == "regressed":
-            score, size = sample.objects.rise, scan.samples.regressed * _SLICE_ROWS
-        else:
-            score, size = (loss, scan.samples.worst) if piece.kind == "weak" else (-loss, scan.samples.best)
-        found[f"slice {place}"] = sample.frame[rows[np.argsort(-score[rows], kind="stable")[:size]]]
+        kind = {"regressed": "regressed", "weak": "worst", "strong": "best"}[piece.kind]
+        score = sample.objects.rise[rows] if kind == "regressed" else loss[rows] * (1 if kind == "worst" else -1)
+        size = getattr(scan.samples, kind) * (_SLICE_ROWS if kind == "regressed" else 1)
+        # A large table's sample may lack its most extreme rows.
+        top = found[kind].filter(Selector(found[kind], scan.percentiles).rows(piece.where))[sample.frame.columns]
+        sampled = sample.frame[rows[np.argsort(-score, kind="stable")[:size]]]
+        found[f"slice {place}"] = pl.concat([top, sampled]).filter(pl.col(KEY).is_first_distinct())[:size]
     return found
 
 

@@ -36,10 +36,10 @@ def setting(result: Result) -> str:
     """What was judged, and by which policy."""
     loss = (result.loss or "").replace("log_loss", "log")
     by = result.words.score or (f"{loss} loss" if loss.isidentifier() else f"loss {loss}")
+    versions = {"prediction": result.models.get("candidate"), "baseline": result.models.get("baseline")}
+    names = result.columns | {role: uri.removeprefix("models:/") for role, uri in versions.items() if uri}
     roles = {"prediction": "Judged", "baseline": "against", "target": "on"}
-    read = " ".join(
-        f"{word} '{shorten(result.columns[role])}'" for role, word in roles.items() if role in result.columns
-    )
+    read = " ".join(f"{word} '{shorten(names[role])}'" for role, word in roles.items() if role in names)
     what = f"{objects(result.rows, result.words)}, {result.task}, {by}"
     return f"{read + ': ' if read else ''}{what}. Policy: {result.policy_source}."
 
