@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from gate.checks import RULES
 from gate.core.problems import GateError, describe_failure
-from gate.core.process import release_memory
 from gate.core.request import Request
 from gate.core.result import Result
 from gate.integrations.mlflow.session import Session
@@ -42,7 +41,6 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     prepared = prepare(request, policy)
     plan = make_plan(prepared, request)
     measured = measure(prepared.table, plan, request)
-    release_memory()
     result = findings(plan, measured).model_copy(update={"models": dict(request.versions)})
     if folder is None:
         return result

@@ -9,6 +9,7 @@ from gate.core import __version__
 from gate.core.problems import GateError
 from gate.report.folder import Folder
 
+_JUDGING = ("check", "compare")
 _EXITS = """exit codes:
   0  judged, and no blocking rule breached
   1  a blocking rule breached
@@ -98,11 +99,11 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    try:
-        return _parser().parse_args(arguments)
-    except GateError:
-        if arguments and arguments[0] == "check":  # a mistyped flag must not leave the last run's verdict standing
-            only_out = _Parser(add_help=False, allow_abbrev=False)
-            only_out.add_argument("--out", nargs="?", default="gate-report", const="gate-report")
-            Folder(only_out.parse_known_args(arguments)[0].out).clear(inputs=arguments)
-        raise
+    """A check first removes the last run's verdict, so that no mistyped flag or early signal leaves it standing."""
+    if arguments and arguments[0] in _JUDGING and not {"-h", "--help"} & set(arguments):
+        only_out = _Parser(add_help=False, allow_abbrev=False)
+        only_out.add_argument("--out", nargs="?", default="gate-report", const="gate-report")
+        folder = Folder(only_out.parse_known_args(arguments)[0].out)
+        with folder.locked():
+            folder.clear(inputs=[*arguments, *(word.partition("=")[2] for word in arguments)])
+    return _parser().parse_args(arguments)

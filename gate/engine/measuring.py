@@ -11,7 +11,6 @@ import numpy as np
 from gate.checks.base import Evidence, Measurement, UndefinedError
 from gate.core.objects import Array, Objects
 from gate.core.problems import GateError
-from gate.core.process import release_memory
 from gate.core.request import Request
 from gate.data.sample import Sample
 from gate.data.select import Selector
@@ -71,7 +70,6 @@ def measure(table: Table, plan: Plan, request: Request) -> Measured:
     if int(summary.rows.get(0, np.zeros(1)).sum()) != context.rows:
         raise GateError(f"{table.name} changed while it was read. Save it first, or cache a Spark table.")
     sample = scan.sample(summary) if scan.keeps_features else None
-    release_memory()
     pending = [item for index in range(len(scopes)) for item in _evidence(table, scan, summary, sample, request, index)]
     with ThreadPoolExecutor(WORKERS) as pool:
         slowest_first = sorted(enumerate(pending), key=lambda item: not item[1][0].bound.check.features)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,22 @@ class Folder:
         self.path = Path(path)
         self._kept: set[Path] = set()
 
+    @contextmanager
+    def locked(self, *, reading: bool = False) -> Iterator[None]:
+        """Refuses a folder that another gate is using. The system ends the lock however the process ends."""
+        with ExitStack() as held:
+            try:
+                import fcntl
+
+                held.callback(os.close, directory := os.open(self.path, os.O_RDONLY))
+                fcntl.flock(directory, (fcntl.LOCK_SH if reading else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+                held.callback(fcntl.flock, directory, fcntl.LOCK_UN)  # a model's forked workers share the descriptor
+            except BlockingIOError:
+                raise GateError(f"Another gate is using {self.path}. Give each gate its own --out.") from None
+            except (ImportError, OSError):
+                pass  # Windows and some network file systems cannot lock a folder
+            yield
+
     def clear(self, inputs: Iterable[object] = ()) -> None:
         """Removes an earlier run's files, except those that this run reads."""
         kept = {Path(given).resolve() for given in inputs if isinstance(given, str | os.PathLike)}
@@ -29,7 +45,10 @@ class Folder:
                 else:
                     file.unlink(missing_ok=True)
                 _draft(file).unlink(missing_ok=True)
-            (self.path / _LEDGER).unlink(missing_ok=True)
+            if self._kept:
+                self._put(self.path / _LEDGER, json.dumps([str(f.relative_to(self.path)) for f in self._kept]).encode())
+            else:
+                (self.path / _LEDGER).unlink(missing_ok=True)
         except OSError as error:
             raise self._failure(error) from None
 
@@ -52,10 +71,15 @@ class Folder:
 
     def _listed(self) -> list[Path]:
         """The verdict comes first, and nothing outside the folder counts."""
-        names = self._read(_LEDGER) or []
-        # A copy of the folder, as CI artifacts are, often lacks hidden files; and then its result lists them.
-        if isinstance(result := self._read("result.json"), dict) and "verdict" in result:
-            names += [*result.get("files", ["summary.md", "junit.xml", "report.html"]), "result.json"]
+        result = self._read("result.json")
+        if result is None:
+            names = self._read(_LEDGER) or []
+        elif isinstance(result, dict) and result.keys() >= {"format_version", "gate_version", "verdict"}:
+            # A copy of the folder, as CI artifacts are, often lacks hidden files; and then its result lists them.
+            listed = result.get("files", ["summary.md", "junit.xml", "report.html"])
+            names = [*(self._read(_LEDGER) or []), *listed, "result.json"]
+        else:
+            names = []  # another program writes here, also over what the ledger lists
         files = [self.path / name for name in reversed(names)]
         return [file for file in files if file.parent.resolve().is_relative_to(self.path.resolve())]
 
@@ -80,11 +104,16 @@ class Folder:
 
 @contextmanager
 def output_folder(path: str | os.PathLike[str] | None, inputs: Iterable[object] = ()) -> Iterator[Folder | None]:
-    """The folder, cleared of the last run's files."""
-    folder = None if path is None else Folder(path)
-    if folder:
+    """The folder, for this run alone, and cleared of the last run's files."""
+    if path is None:
+        yield None
+        return
+    folder = Folder(path)
+    with suppress(OSError):  # writing will say what is wrong
+        folder.path.mkdir(parents=True, exist_ok=True)
+    with folder.locked():
         folder.clear(inputs)
-    yield folder
+        yield folder
 
 
 def _draft(file: Path) -> Path:

@@ -15,6 +15,7 @@ from gate.core.request import Request
 from gate.core.result import Result
 from gate.integrations.mlflow.fetch import fetched
 from gate.integrations.mlflow.store import patience
+from gate.report.folder import Folder
 
 if TYPE_CHECKING:
     from gate.integrations.child import Child
@@ -86,10 +87,11 @@ class Session:
 
 def publish_saved(request: Request) -> Result:
     """Publishes what an earlier run left in `request.out`."""
-    result = Result.load(os.fspath(request.out or ""))
-    if request.promote and "candidate" not in result.models:
-        raise GateError(NOTHING_TO_PROMOTE)
-    with Session(request) as session:
+    folder = Folder(request.out or "")
+    with folder.locked(reading=True), Session(request) as session:
+        result = Result.load(folder.path)
+        if request.promote and "candidate" not in result.models:
+            raise GateError(NOTHING_TO_PROMOTE)
         return session.publish(result)
 
 
