@@ -10,7 +10,7 @@ from gate.data.sample import KEY
 from gate.engine.measuring import Measured
 from gate.tasks.layout import Layout
 
-_ROWS, _CELLS, _FEWEST_ROWS = 10_000, 1_000_000, 2_000
+_ROWS, _CELLS, _FEWEST_ROWS = 20_000, 2_000_000, 2_000
 _EXTREME_ROWS = 100
 _MOST_IMPROVED = 10
 
