@@ -10,6 +10,7 @@ from gate.core import result
 from gate.core.escape import for_log
 from gate.core.problems import BreachError, GateError
 from gate.core.request import Path, Request
+from gate.integrations.guest import as_guest
 from gate.policy.model import TaskName
 from gate.report import notebook, terminal
 from gate.report.story import headline
@@ -99,7 +100,7 @@ def check(
 
 
 def _outcome(request: Request) -> Result:
-    found = run(request)
+    found = as_guest(run, request)
     if found.publish_error:
         logging.getLogger("gate").warning("Publishing the gate's result failed. %s", for_log(found.publish_error))
     return Result.model_construct(**dict(found))

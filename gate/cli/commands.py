@@ -12,18 +12,15 @@ from typing import TYPE_CHECKING
 from gate.core.escape import for_log
 from gate.core.request import Request
 from gate.integrations.github.summary import add_to_summary
-from gate.report.folder import Folder
 
 if TYPE_CHECKING:
     from gate.core.result import Result
 
 
 def check(options: argparse.Namespace) -> int:
-    request = _request(options)
-    Folder(options.out).clear(request.inputs)  # before the imports, during which a signal would leave the last verdict
     from gate.runner import run
 
-    return _published(run(request, announce=_announce))
+    return _published(run(_request(options), announce=_announce))
 
 
 def publish(options: argparse.Namespace) -> int:
