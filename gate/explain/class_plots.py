@@ -43,10 +43,11 @@ def confusion(view: View) -> Plot:
     cells, places = np.unique(of_rows, return_inverse=True)
     counts = np.array([np.bincount(place, mass, len(cells)) for place in places.reshape(len(of_rows), -1)])
     true, predicted = np.divmod(cells, len(classes))
-    order = np.argsort(-(counts[0] - counts[1:].sum(axis=0)), kind="stable")
+    growth = counts[0] - counts[1:].sum(axis=0)
+    order = np.argsort(-growth, kind="stable")
     shown = order[true[order] != predicted[order]][:_MOST_MISTAKES]
     shares = 100 * counts[:, shown] / np.bincount(target, mass)[true[shown]]
-    names = [f"{shorten(classes[true[cell]], 18)} → {shorten(classes[predicted[cell]], 18)}" for cell in shown]
+    names = [shorten(f"{shorten(classes[true[cell]], 26)} → {classes[predicted[cell]]}", 46) for cell in shown]
     lines = -np.arange(len(shown), dtype=float)
     marks = [Mark("texts", np.zeros(len(shown)), lines + 0.45, "trend", texts=names)]
     marks += [Mark("line", pair, [line] * len(pair), "trend", 0.4) for pair, line in zip(shares.T, lines, strict=True)]

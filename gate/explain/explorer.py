@@ -47,15 +47,18 @@ def explorer(
     listed = objects.take(slice(most))
     first, errors = leading(frame[:most], listed, layout), _errors(listed, result.words)
     table = with_features([*first, *errors], frame[:most], layout, names[:_MOST_COLUMNS])
-    cells = _fitting(pl.DataFrame([_cells(column, is_id=column.name in (layout.id, "row")) for column in table]))
+    cells = _fitting(pl.DataFrame([_cells(column) for column in table]))
     own = table.columns[: len(first)] if layout.task.name in ("ranking", "text") else []
     places = {name: _places(keys, rows) for name, rows in lists.items()}
-    pickable = [*names, layout.task.target] if layout.task.classes and layout.task.target else names
+    pickable = list(names)
+    if layout.task.classes and layout.task.target:  # first, unless a slice regressed
+        pickable.insert(any(piece.kind == "regressed" for piece in result.slices), layout.task.target)
     features = {feature.name: feature for feature in reversed(cut(frame, pickable))}  # numbers as ranges, not codes
     return Explorer(
         complete=complete,
         features=[_bins(features[name]) for name in pickable if name in features],
-        figures=_figures(objects) | ({} if complete else {"stands_for": _rounded(pl.Series(counted), 3).to_list()}),
+        figures=_figures(objects, layout)
+        | ({} if complete else {"stands_for": _rounded(pl.Series(counted), 3).to_list()}),
         error_label=error_label(layout, objects),
         columns=table.columns,
         cells=cells,
@@ -101,11 +104,11 @@ def _places(keys: Array, rows: pl.DataFrame) -> Array:
     return places
 
 
-def _figures(objects: Objects) -> dict[str, list[Any]]:
+def _figures(objects: Objects, layout: Layout) -> dict[str, list[Any]]:
     arrays = {
         prefix + name: model[name]
         for prefix, model in zip(("", "baseline_"), objects.models, strict=False)
-        for name in ("loss", "error")
+        for name in (["loss"] if layout.task.kind == "labels" else ["loss", "error"])
         if name in model
     }
     if objects.weight is not None:
@@ -146,11 +149,11 @@ def _errors(objects: Objects, words: Words) -> list[pl.Series]:
     return [pl.Series(name, values) for name, values in losses.items()]
 
 
-def _cells(column: pl.Series, *, is_id: bool) -> pl.Series:
-    if column.dtype.is_float() and not is_id:
+def _cells(column: pl.Series) -> pl.Series:
+    if column.dtype.is_float():
         return _rounded(column, 5)
     # JavaScript would round a larger whole number.
-    if column.dtype.is_integer() and not is_id and not (column.cast(pl.Float64).abs() > 2**53).any():
+    if column.dtype.is_integer() and not (column.cast(pl.Float64).abs() > 2**53).any():
         return column
     return texts(column).str.slice(0, _CELL_LENGTH)
 

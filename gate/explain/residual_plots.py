@@ -74,7 +74,8 @@ def histogram(view: View, words: Words) -> Plot:
             np.exp(-0.5 * ((middles[:, None] - middles) / bandwidth) ** 2) * step / (bandwidth * np.sqrt(2 * np.pi))
         )
         bars = Mark("bars", edges[::_FINE], fine.reshape(bins, _FINE).mean(axis=1), ink, 0.45)
-        drawn.append([bars, Mark("line", middles[::2], (kernel @ fine)[::2], ink)])
+        # Scores often take only a few values, which a smooth curve would hide.
+        drawn.append([bars] if words.score else [bars, Mark("line", middles[::2], (kernel @ fine)[::2], ink)])
     height = max(float(np.max(mark.y)) for marks in drawn for mark in marks) * 1.08 or 1.0
     return Plot(
         name="residual-histogram",
