@@ -13,11 +13,14 @@ import polars as pl
 
 from gate.core.objects import Array
 from gate.core.wording import shorten
+from gate.data.embeddings import closeness, numbered, vectors
+from gate.data.text import contains, has_script, word_counts
 from gate.data.values import TEXT, as_stored, is_plain, numbers, texts
-from gate.policy.values import number
-from gate.policy.where import percentile
+from gate.policy.values import listed, number
+from gate.policy.where import BOUNDS, PARTS, percentile
 
-Percentiles = Mapping[tuple[str, str], float]
+Percentiles = Mapping[tuple[str, str, str], float]
+"""By column, part and bound."""
 EPOCH = datetime(1970, 1, 1)
 _COMPARE = {"min": operator.ge, "above": operator.gt, "max": operator.le, "below": operator.lt}
 _TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
@@ -35,17 +38,46 @@ class Selector:
         found = np.ones(len(self._frame), bool)
         for name, condition in where.items():
             if name not in self._columns:
-                self._columns[name] = _Column(self._frame[name], self._percentiles)
+                self._columns[name] = _Column(self._frame, name, self._percentiles)
             found &= self._columns[name].meets(condition)
         return found
 
 
+def part_of(column: pl.Series, part: str) -> pl.Series:
+    """The number of `words` of each text, or the `weekday`, `hour` or `month` of each timestamp; else the column."""
+    if not part:
+        return column
+    if part == "words":
+        return pl.Series(column.name, word_counts(_text(column, part)))
+    if column.dtype != pl.Datetime and (column.dtype != pl.Date or part == "hour"):
+        raise ValueError(
+            f"'{part}' needs a timestamp such as 2024-01-31 08:00, and '{column.name}' holds {column.dtype}"
+        )
+    found: pl.Series = getattr(column.dt, part)()
+    return found
+
+
+def _text(column: pl.Series, key: str) -> pl.Series:
+    if column.dtype not in TEXT:
+        raise ValueError(f"'{key}' needs text, and '{column.name}' holds {column.dtype}")
+    return column
+
+
 class _Column:
-    def __init__(self, series: pl.Series, percentiles: Percentiles) -> None:
-        if not is_plain(series.dtype):
-            raise ValueError(f"'{series.name}' holds {series.dtype}, which cannot be compared with a value")
-        self.series, self.percentiles = series, percentiles
-        self.is_text = series.dtype in TEXT
+    def __init__(self, frame: pl.DataFrame, name: str, percentiles: Percentiles, part: str = "") -> None:
+        self.frame, self.name, self.percentiles, self.part = frame, name, percentiles, part
+        self._parts: dict[str, _Column] = {}
+
+    @cached_property
+    def series(self) -> pl.Series:
+        if self.name not in self.frame or not is_plain(self.frame[self.name].dtype):
+            held = f"holds {self.frame[self.name].dtype}" if self.name in self.frame else "is several columns"
+            raise ValueError(f"'{self.name}' {held}, which cannot be compared with a value. An embedding takes 'near'")
+        return part_of(self.frame[self.name], self.part)
+
+    @property
+    def is_text(self) -> bool:
+        return self.series.dtype in TEXT
 
     @cached_property
     def numbers(self) -> Array:
@@ -53,17 +85,36 @@ class _Column:
 
     def meets(self, condition: Any) -> Array:
         if isinstance(condition, dict):
-            parts = (~self.meets(v) if key == "not" else self._bounded(key, v) for key, v in condition.items())
-            return reduce(operator.and_, parts)
+            return reduce(operator.and_, (self._meets_key(key, value) for key, value in condition.items()))
         items = condition if isinstance(condition, list) else [condition]
         plain = [item for item in items if item is not None and not isinstance(item, dict | list)]
-        found = self._among(plain)
+        found = self._among(plain) if plain else np.zeros(len(self.frame), bool)
         for item in items:
             if item is None:
                 found = found | (texts(self.series).is_null().to_numpy() if self.is_text else np.isnan(self.numbers))
             elif isinstance(item, dict | list):
                 found = found | self.meets(item)
         return found
+
+    def _meets_key(self, key: str, value: Any) -> Array:
+        if key in BOUNDS:
+            return self._bounded(key, value)
+        if key == "not":
+            return ~self.meets(value)
+        if key in PARTS:
+            return self._parts.setdefault(key, _Column(self.frame, self.name, self.percentiles, key)).meets(value)
+        if key == "near":
+            return reduce(operator.or_, map(self._near, listed(value)))
+        return (contains if key == "contains" else has_script)(_text(self.series, key), listed(value))
+
+    def _near(self, near: Mapping[str, Any]) -> Array:
+        if not numbered(self.name, self.frame.columns) and self.frame[self.name].dtype not in (
+            pl.List,
+            pl.Array,
+            *TEXT,
+        ):
+            raise ValueError(f"'near' needs lists of numbers, and '{self.name}' holds {self.frame[self.name].dtype}")
+        return closeness(vectors(self.frame, self.name, len(near["vector"])), near) >= 0
 
     def _among(self, values: list[Any]) -> Array:
         if self.is_text:
@@ -83,7 +134,7 @@ class _Column:
                 "dates, mend the cells that are not, and write dates as 2024-01-31"
             )
         is_percentile = percentile(bound) is not None
-        limit = self.percentiles.get((self.series.name, bound), np.nan) if is_percentile else self._number(bound)
+        limit = self.percentiles.get((self.name, self.part, bound), np.nan) if is_percentile else self._number(bound)
         found: Array = _COMPARE[key](self.numbers, limit)
         return found
 
@@ -108,11 +159,14 @@ class _Column:
             raise ValueError(f"'{self.series.name}' holds {kind}, and '{shorten(str(value))}' is none") from None
 
 
-def percentile_bounds(condition: Any) -> Iterator[str]:
-    """Every bound such as `p10` in one column's condition."""
+def percentile_bounds(condition: Any, part: str = "") -> Iterator[tuple[str, str]]:
+    """Every bound such as `p10` in one column's condition, after the part of the column that it is on."""
     if isinstance(condition, list):
         for item in condition:
-            yield from percentile_bounds(item)
+            yield from percentile_bounds(item, part)
     elif isinstance(condition, dict):
-        yield from percentile_bounds(condition.get("not"))
-        yield from (bound for key, bound in condition.items() if key != "not" and percentile(bound) is not None)
+        for key, value in condition.items():
+            if key in BOUNDS and percentile(value) is not None:
+                yield part, value
+            elif key == "not" or key in PARTS:
+                yield from percentile_bounds(value, part if key == "not" else key)

@@ -16,7 +16,7 @@ from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import listing
 from gate.data.sample import chosen, keys
-from gate.data.select import Percentiles, Selector, percentile_bounds
+from gate.data.select import Percentiles, Selector, part_of, percentile_bounds
 from gate.data.table import Table
 from gate.data.values import hashes, numbers, texts
 from gate.policy.rule import LIMITS, Rule
@@ -102,18 +102,23 @@ def find_percentiles(table: Table, layout: Layout, scopes: Sequence[Scope], rows
     """Percentiles are of the whole table's rows, unweighted, with linear interpolation."""
     wheres = [where for scope in scopes for where in (scope.where, scope.outside or {})]
     wanted = {(name, b) for where in wheres for name, condition in where.items() for b in percentile_bounds(condition)}
-    names, rate = sorted({name for name, _ in wanted}), limits.EXACT_OBJECTS / rows
+    parts = sorted({(name, part) for name, (part, _) in wanted})
+    names, rate = [name for name, _ in parts], limits.EXACT_OBJECTS / rows
     if not names:
         return {}
 
     def gather(batch: pl.DataFrame) -> list[Array]:
         frame = layout.judged(batch)
-        values = np.stack([numbers(frame[name]) for name in names])
+        values = np.stack([numbers(part_of(frame[name], part)) for name, part in parts])
         return [values if rate >= 1 else values[:, chosen(keys(hashes(frame[names[0]]), layout.objects(frame)), rate)]]
 
-    values = dict(zip(names, np.hstack(table.fold([*layout.core, *names], gather, operator.iadd)), strict=True))
+    values = dict(zip(parts, np.hstack(table.fold([*layout.core, *names], gather, operator.iadd)), strict=True))
     present = {name: column[np.isfinite(column)] for name, column in values.items()}
-    return {(n, b): float(np.quantile(present[n], percentile(b) or 0)) for n, b in wanted if len(present[n])}
+    return {
+        (name, part, bound): float(np.quantile(present[name, part], percentile(bound) or 0))
+        for name, (part, bound) in wanted
+        if len(present[name, part])
+    }
 
 
 def count_segments(

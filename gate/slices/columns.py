@@ -2,27 +2,32 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 
 from gate.core.objects import Array, Objects
-from gate.data.table import WORKERS
+from gate.data.table import in_parallel
 from gate.data.values import numbers
 from gate.policy.where import describe
+from gate.slices.calendar import calendar_features
 from gate.slices.features import Feature, binned, honest_features
 
 _CATEGORY_ROWS = 10
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|number|no))$|[a-z]I[dD]$")
 _FEWEST_TO_TELL = 30
+_THREADED_ROWS = 30_000
 
 
 def make_features(frame: pl.DataFrame, names: Sequence[str], min_rows: int) -> list[Feature]:
     """All that a search may slice these columns by. A category with fewer than `min_rows` rows is no slice."""
-    with ThreadPoolExecutor(WORKERS) as pool:
-        made = pool.map(lambda column: list(binned(column, min_rows)), frame[list(names)])
-        return [feature for features in made for feature in features]
+
+    def features(column: pl.Series) -> list[Feature]:
+        return [*binned(column, min_rows), *(calendar_features(column, min_rows) if column.dtype.is_temporal() else ())]
+
+    # On short columns, threads would only wait for each other.
+    made = (in_parallel if len(frame) > _THREADED_ROWS else map)(features, frame[list(names)])
+    return [feature for own in made for feature in own]
 
 
 def cut(frame: pl.DataFrame, names: Sequence[str]) -> list[Feature]:
@@ -36,7 +41,7 @@ def explanatory(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> 
     if "target" not in objects.shared or len(frame) < _FEWEST_TO_TELL:
         return features
     order = np.argsort(objects.shared["target"], kind="stable")
-    leaks = {feature.name for feature in features if _follows(feature.codes[order])}
+    leaks = {feature.name for feature in features if not feature.part and _follows(feature.codes[order])}
     return [feature for feature in features if feature.name not in leaks]
 
 
@@ -59,7 +64,7 @@ def _follows(codes: Array) -> bool:
 
 def span_sums(feature: Feature, rows: Array | slice, values: Array | None = None) -> Array:
     """For each run of bins in `feature.scan`, the number of these rows in it, or the sum of their values."""
-    below = np.append(0, np.cumsum(np.bincount(feature.codes[rows], values, len(feature.counts))))
+    below = np.append(0, np.cumsum(feature.sums(rows, np.ones(len(feature.codes[rows])) if values is None else values)))
     sums: Array = below[feature.scan.high] - below[feature.scan.low]
     return sums
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _FIRST_DAY, _LAST_DAY = -719_162 * _DAY, 2_932_896 * _DAY  # 0001-01-01 and 9999
 
 @dataclass(frozen=True)
 class Spans:
-    """Runs of bins, from `low` up to but without `high`. `cost` is the log of the number of rivals of each form."""
+    """Runs of bins, from `low` up to but without `high`. `cost` is the log of the number of runs of each form."""
 
     low: Array
     high: Array
@@ -45,6 +45,36 @@ class Feature:
     tops: Sequence[float] = ()
     """An ordered feature's largest value in each bin."""
     dtype: Any = None
+    part: str = ""
+    """For a derived feature, its key in a `where`, such as `hour` or `contains`."""
+    members: Any = None
+    """Where a row can be in several bins, as a text has several words: a sparse matrix of rows by bins.
+
+    `codes` then holds one bin of each row, for callers that need the rows split into groups.
+    """
+
+    def sums(self, rows: Array | slice, values: Array) -> Array:
+        """For each bin, the sum over those of the rows that are in it. `values` has a number for each of the rows."""
+        if self.members is None:
+            found = np.zeros(len(self.counts), values.dtype)
+            np.add.at(found, self.codes[rows], values)
+            return found
+        members = self.members if len(values) == len(self.codes) and isinstance(rows, slice) else self.members[rows]
+        pairs = values.astype(complex).view(float).reshape(-1, 2)  # much faster than a complex product
+        found = (members.T @ pairs).view(complex)[:, 0]
+        return np.asarray(found if np.iscomplexobj(values) else found.real)
+
+    def holds(self, bins: Sequence[int], rows: Array | slice) -> Array:
+        """For each of the rows, whether it is in one of the bins."""
+        chosen = np.zeros(len(self.counts), bool)
+        chosen[list(bins)] = True
+        return chosen.take(self.codes[rows]) if self.members is None else self.members[rows] @ chosen > 0
+
+    def take(self, rows: Array) -> "Feature":
+        """The same bins, on some of the rows."""
+        members = None if self.members is None else self.members[rows]
+        taken = replace(self, codes=self.codes[rows], members=members)
+        return replace(taken, counts=taken.sums(slice(None), np.ones(len(rows))).astype(int))
 
     @cached_property
     def scan(self) -> Spans:
@@ -71,26 +101,38 @@ class Feature:
         if size <= len(shares) + 2 or not self.ordered:
             return np.arange(1, size + 1)
         below = np.cumsum(self.counts[1:]) / self.counts[1:].sum()
-        return np.unique([1, *(np.abs(below[:, None] - shares).argmin(axis=0) + 2), size])
+        nearest = np.searchsorted((below[1:] + below[:-1]) / 2, shares)
+        return np.array(sorted({1, *(nearest + 2).tolist(), size}))
 
     def _spans(self, cuts: Array) -> Spans:
         size = len(self.counts)
         if not self.ordered:
-            return Spans(np.arange(size - 1), np.arange(1, size), np.full(size - 1, math.log(self.rivals)))
-        first, second = np.triu_indices(len(cuts), 1)
+            return Spans(np.arange(size - 1), np.arange(1, size), np.full(size - 1, math.log(self.categories)))
+        first, second = _pairs_below(len(cuts))
         low, high = np.append(0, cuts[first]), np.append(1, cuts[second])
-        # Neighbouring runs share most of their rows, so finer cuts add few real rivals.
+        # Neighbouring runs share most of their rows, so finer cuts add few real tries.
         bins = size - 1
         simple, two_sided = min(max(3 * bins - 4, 2), 40), min(max(bins**2 / 2, 2), 300)
         is_simple = (low <= 1) | (high == size) | ((high - low == 1) & (bins <= 40))
         return Spans(low, high, np.log(np.where(is_simple, simple, max(simple, two_sided))))
 
     @property
-    def rivals(self) -> int:
+    def categories(self) -> int:
         return max(int(np.count_nonzero(self.counts[:-1])), 2)
 
     def condition(self, bins: Sequence[int]) -> Any:
         """These bins in the policy's grammar."""
+        if not self.part:
+            return self._condition(bins)
+        if self.members is not None:
+            items = [self.labels[code - 1] for code in bins]
+        elif self.part in ("weekday", "month") and bins[0] > 0:  # a list of days reads better than their range
+            items = sorted(int(self.labels[code - 1]) for code in bins)
+        else:
+            return {self.part: self._condition(bins)}
+        return {self.part: items[0] if len(items) == 1 else items}
+
+    def _condition(self, bins: Sequence[int]) -> Any:
         if not self.ordered or bins[0] == 0:
             values = [self.labels[code - 1] if code else None for code in bins]
             return values[0] if len(values) == 1 else sorted(values, key=lambda value: (value is None, value))
@@ -129,20 +171,47 @@ class Feature:
         return int(value) if float(value).is_integer() and abs(value) < 2**53 else float(value)
 
 
+@cache
+def _pairs_below(size: int) -> tuple[Array, ...]:
+    return np.triu_indices(size, 1)
+
+
+def overlapping(name: str, part: str, labels: Sequence[Any], members: Any) -> Feature:
+    """A feature whose bins are any sets of rows. `members` is a sparse matrix of rows by labels, commonest first."""
+    from scipy.sparse import csr_array
+
+    rows, size = members.shape
+    members = csr_array(members, dtype=float)
+    members = csr_array((members.data, members.indices + 1, members.indptr), (rows, size + 2))
+    # Each row's rarest bin among the common ones, which splits the rows most evenly.
+    common = np.append(members.indices * (members.indices < _PAIR_CATEGORIES), 0)
+    codes = np.maximum.reduceat(common, members.indptr[:-1]) * (np.diff(members.indptr) > 0)
+    counts = np.bincount(members.indices, minlength=size + 2)
+    return Feature(name, np.where(codes > 0, codes, size + 1), counts, False, labels, part=part, members=members)
+
+
 def binned(column: pl.Series, min_rows: int) -> Iterator[Feature]:
     """Whole numbers with many values may be codes, so they are searched both as ordered and as categories."""
-    many = True
     # Integers beyond 2^53 are codes, and as floats they would merge.
-    if is_ordered(column.dtype) and not (column.dtype.is_integer() and (np.abs(numbers(column)) > 2**53).any()):
-        values = numbers(column)
-        feature = _ordered(column, values)
-        many = feature.labels != feature.tops and column.dtype.is_numeric() and _are_whole(values)
-        if np.count_nonzero(feature.counts) > 1:
-            yield feature
-    if many:
-        feature = _categorical(column, min_rows)
-        if np.count_nonzero(feature.counts) > 1 and feature.counts[:-1].any():
-            yield feature
+    if not is_ordered(column.dtype) or (column.dtype.is_integer() and (np.abs(numbers(column)) > 2**53).any()):
+        yield from as_categories(column, min_rows)
+        return
+    for feature in as_ranges(column):
+        yield feature
+        if feature.labels != feature.tops and column.dtype.is_numeric() and _are_whole(numbers(column)):
+            yield from as_categories(column, min_rows)
+
+
+def as_ranges(column: pl.Series) -> list[Feature]:
+    """One feature, or none where the column does not vary."""
+    feature = _ordered(column, numbers(column))
+    return [feature] if np.count_nonzero(feature.counts) > 1 else []
+
+
+def as_categories(column: pl.Series, min_rows: int) -> list[Feature]:
+    """One feature, or none where the column does not vary or no value is common."""
+    feature = _categorical(column, min_rows)
+    return [feature] if np.count_nonzero(feature.counts) > 1 and feature.counts[:-1].any() else []
 
 
 def _are_whole(values: Array) -> bool:

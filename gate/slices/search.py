@@ -1,7 +1,7 @@
 """Finds the groups of rows in which a per-row number is most surely above zero.
 
 A group's evidence is z = sum(x) / sqrt(sum(x^2)), which no single outlier can push above 1. Its score is z^2 / 2 less
-the log of the number of rival rules of the same form: about minus the log of its corrected p-value. So a longer rule
+the log of the number of rules of the same form: about minus the log of its corrected p-value. So a longer rule
 wins only where it fits that much better.
 """
 
@@ -15,9 +15,12 @@ from typing import Any
 import numpy as np
 
 from gate.core.objects import Array
+from gate.policy.where import both
 from gate.slices.features import Feature, Spans
 
 _SEEDS = 4
+_BLOCK = 32
+_MOST_JOINED = 20
 _MOST_CONDITIONS = 3
 _PAIRED_FEATURES = 32
 _PAIRED_ROWS = 30_000
@@ -44,8 +47,9 @@ class Search:
     def __init__(self, features: Sequence[Feature], values: Array) -> None:
         """`values` are for the features' first rows, which may be fewer than all."""
         self.features = features
-        self.codes = [feature.codes[: len(values)] for feature in features]
         self.x = values / (np.abs(values).max(initial=0) or 1)
+        ordered = [index for index, feature in enumerate(features) if feature.ordered]
+        self._blocks = [_Block(features, ordered[i : i + _BLOCK]) for i in range(0, len(ordered), _BLOCK)]
         # Climbs from different seeds soon meet, and then ask the same questions.
         self._rows = lru_cache(32)(self._find_rows)
         self._best_extension = cache(self._find_best_extension)
@@ -53,9 +57,10 @@ class Search:
     def distinct(self, most: int, *, every_pair: bool) -> Iterator[Found]:
         """The best group, then the best among the rows that are left, and so on."""
         for _ in range(most if self.features else 0):
-            singles = sorted(self._extensions((), range(len(self.features))), key=lambda found: -found.score)
-            ranked = [found.conditions[0].feature for found in singles]
-            seeds = singles[:_SEEDS] + (self._pairs(ranked[:_PAIRED_FEATURES]) if every_pair else [])
+            ranked = self._ranked(())
+            seeds = [self._extended((), index) for index in ranked[:_SEEDS]]
+            if every_pair:
+                seeds += self._pairs([i for i in ranked if self.features[i].members is None][:_PAIRED_FEATURES])
             best = max(map(self._climb, seeds), key=lambda found: found.score, default=None)
             if best is None or best.score < max(_WORTH_CONFIRMING, 1 - self.cost(best.conditions)):
                 return
@@ -69,36 +74,60 @@ class Search:
         return self._form_cost(len(conditions)) + sum(condition.cost for condition in conditions)
 
     def where(self, found: Found) -> dict[str, Any]:
-        features = [(self.features[condition.feature], condition.bins) for condition in found.conditions]
-        return {feature.name: feature.condition(bins) for feature, bins in sorted(features, key=lambda f: f[0].name)}
+        where: dict[str, Any] = {}
+        parts = [(self.features[condition.feature], condition.bins) for condition in found.conditions]
+        for feature, bins in sorted(parts, key=lambda part: _subject(part[0])):
+            own = feature.condition(bins)
+            where[feature.name] = both(where[feature.name], own) if feature.name in where else own
+        return where
 
     def _form_cost(self, size: int) -> float:
         return math.log(2**size * max(math.comb(len(self.features), size), 1))
 
     def _find_rows(self, conditions: tuple[Condition, ...]) -> Any:
-        rows: Any = slice(None)
+        rows: Any = slice(len(self.x))
         for condition in conditions:
-            member = np.zeros(len(self.features[condition.feature].counts), bool)
-            member[list(condition.bins)] = True
-            inside = np.flatnonzero(member.take(self.codes[condition.feature][rows]))
+            inside = np.flatnonzero(self.features[condition.feature].holds(condition.bins, rows))
             rows = inside if isinstance(rows, slice) else rows[inside]
         return rows
 
-    def _extensions(
-        self, kept: tuple[Condition, ...], features: Sequence[int], *, fine: bool = False
-    ) -> Iterator[Found]:
-        """For each feature, the best rule that adds a condition on it."""
-        rows, taken = self._rows(kept), {self.features[condition.feature].name for condition in kept}
+    def _terms(self, rows: Array | slice) -> Array:
+        """x + i x^2: as one complex number, both are summed in one pass."""
         x = self.x[rows]
-        squares = x * x
-        base = self._form_cost(len(kept) + 1) + sum(condition.cost for condition in kept)
-        for index in features:
-            feature = self.features[index]
-            if feature.name not in taken:
-                codes, size = self.codes[index][rows].astype(np.intp), len(feature.counts)
-                sums, spread = np.bincount(codes, x, size), np.bincount(codes, squares, size)
-                condition, evidence = _best(index, feature, feature.fine if fine else feature.scan, sums, spread)
-                yield Found((*kept, condition), evidence - condition.cost - base)
+        terms = np.empty(len(x), complex)
+        terms.real, terms.imag = x, x * x
+        return terms
+
+    def _ranked(self, kept: tuple[Condition, ...]) -> list[int]:
+        """The features that a rule does not use yet, by the score of the best condition that each could add."""
+        rows = self._rows(kept)
+        terms, scores = self._terms(rows), np.zeros(len(self.features))
+        for block in self._blocks:
+            scores[block.indexes] = block.scores(rows, terms)
+        taken = {_subject(self.features[condition.feature]) for condition in kept}
+        for index, feature in enumerate(self.features):
+            if _subject(feature) in taken:
+                scores[index] = -np.inf
+            elif not feature.ordered:
+                condition, evidence = _best_categories(index, feature, rows, terms)
+                scores[index] = evidence - condition.cost
+        order = np.argsort(-scores, kind="stable")
+        return [*order[scores[order] > -np.inf].tolist()]
+
+    def _extended(self, kept: tuple[Condition, ...], index: int, *, fine: bool = False) -> Found:
+        """The best rule that adds a condition on one feature."""
+        feature, rows = self.features[index], self._rows(kept)
+        if feature.ordered:
+            spans, totals = (
+                feature.fine if fine else feature.scan,
+                np.append(0, np.cumsum(feature.sums(rows, self._terms(rows)))),
+            )
+            evidence = _evidence_of_spans(totals, spans.low, spans.high, totals[-1])
+            best = int((evidence - spans.cost).argmax())
+            condition, gained = _condition(index, spans, best), float(evidence[best])
+        else:
+            condition, gained = _best_categories(index, feature, rows, self._terms(rows))
+        return Found((*kept, condition), gained - self.cost((*kept, condition)))
 
     def _climb(self, found: Found) -> Found:
         """Drops, replaces or adds one condition at a time, while that raises the score."""
@@ -117,7 +146,7 @@ class Search:
         return found
 
     def _find_best_extension(self, base: tuple[Condition, ...]) -> Found | None:
-        return max(self._extensions(base, range(len(self.features))), key=lambda found: found.score, default=None)
+        return next((self._extended(base, index) for index in self._ranked(base)), None)
 
     def _scored(self, conditions: tuple[Condition, ...]) -> Found:
         x = self.x[self._rows(conditions)]
@@ -127,7 +156,7 @@ class Search:
         """Moves each bound to the finest bins."""
         for _ in range(2 * len(found.conditions) - 1):
             first, *rest = found.conditions
-            found = next(self._extensions(tuple(rest), [first.feature], fine=True))
+            found = self._extended(tuple(rest), first.feature, fine=True)
         return found
 
     def _widened(self, found: Found) -> Found:
@@ -147,16 +176,13 @@ class Search:
         """Without one condition, or with its bounds moved outwards."""
         own, rest = conditions[place], conditions[:place] + conditions[place + 1 :]
         feature, rows = self.features[own.feature], self._rows(rest)
-        x, codes = self.x[rows], self.codes[own.feature][rows]
-        sums, squares = (np.bincount(codes, part, len(feature.counts)) for part in (x, x * x))
-        sums[list(own.bins)] = squares[list(own.bins)] = 0
-        if rest and _evidence(sums.sum(), squares.sum()) > _SURE_DROP**2 / 2:
+        outside = self._terms(rows) * ~feature.holds(own.bins, rows)
+        if rest and _evidence(outside.real.sum(), outside.imag.sum()) > _SURE_DROP**2 / 2:
             yield self._scored(rest)
         elif feature.ordered and own.bins[0] > 0:
-            spans = feature.fine
-            totals = np.cumsum(np.pad((sums, squares), ((0, 0), (1, 0))), axis=1)
-            added = totals[:, spans.high] - totals[:, spans.low]
-            evidence = _evidence(*added) * (spans.low <= own.bins[0]) * (spans.high > own.bins[-1])
+            spans, totals = feature.fine, np.append(0, np.cumsum(feature.sums(rows, outside)))
+            around = (spans.low <= own.bins[0]) & (spans.high > own.bins[-1])
+            evidence = _evidence_of_spans(totals, spans.low, spans.high, totals[-1]) * around
             if evidence.max() > _SURE_CATEGORY**2 / 2:
                 yield self._scored((*rest, _condition(own.feature, spans, int(evidence.argmax()))))
 
@@ -169,20 +195,20 @@ class Search:
         rows = (
             np.flatnonzero(size >= np.partition(size, -_PAIRED_ROWS)[-_PAIRED_ROWS])
             if len(size) > _PAIRED_ROWS
-            else slice(None)
+            else slice(len(size))
         )
-        x = self.x[rows]
-        squares = x * x
+        terms = self._terms(rows)
         coarse = {index: self.features[index].coarse for index in features}
-        codes = {index: coarse[index][0].take(self.codes[index][rows]) for index in features}
+        codes = {index: coarse[index][0].take(self.features[index].codes[rows]) for index in features}
         seeds = []
         for i, j in combinations(sorted(features), 2):
-            if self.features[i].name == self.features[j].name:
+            if _subject(self.features[i]) == _subject(self.features[j]):
                 continue
             (bins_i, spans_i, holds_i), (bins_j, spans_j, holds_j) = coarse[i], coarse[j]
             shape = (bins_i[-1] + 1, bins_j[-1] + 1)
-            cell = codes[i] * shape[1] + codes[j]
-            grids = np.stack([np.bincount(cell, part, shape[0] * shape[1]).reshape(shape) for part in (x, squares)])
+            sums = np.zeros(shape[0] * shape[1], complex)
+            np.add.at(sums, codes[i] * shape[1] + codes[j], terms)
+            grids = np.stack([sums.real, sums.imag]).reshape(2, *shape)
             grids = grids[:, :-1] if holds_i is None else holds_i @ grids
             grids = grids[:, :, :-1] if holds_j is None else grids @ holds_j.T
             scores = _evidence(grids[0], grids[1]) - spans_i.cost[:, None] - spans_j.cost
@@ -202,19 +228,72 @@ def _condition(feature: int, spans: Spans, index: int) -> Condition:
     return Condition(feature, tuple(range(spans.low[index], spans.high[index])), float(spans.cost[index]))
 
 
-def _best(index: int, feature: Feature, spans: Spans, sums: Array, squares: Array) -> tuple[Condition, float]:
-    if feature.ordered:
-        totals = np.zeros((2, len(sums) + 1))
-        np.cumsum((sums, squares), axis=1, out=totals[:, 1:])
-        inside = totals.take(spans.high, axis=1) - totals.take(spans.low, axis=1)
-        evidence = _evidence(inside[0], np.maximum(inside[1], 1e-10 * totals[1, -1]))
-        best = int((evidence - spans.cost).argmax())
-        return _condition(index, spans, best), float(evidence[best])
-    # Categories that each stand out may form one group.
-    alone = _evidence(sums[:-1], squares[:-1])
+class _Block:
+    """Some ordered features whose runs of bins are scored together: on a wide table, calls cost more than sums."""
+
+    def __init__(self, features: Sequence[Feature], indexes: list[int]) -> None:
+        self.indexes, self.features = indexes, [features[index] for index in indexes]
+        self.bins = max(len(feature.counts) for feature in self.features) + 1
+        shape = len(indexes), max(len(feature.scan.low) for feature in self.features)
+        self.low, self.high, self.cost = np.zeros(shape, np.intp), np.zeros(shape, np.intp), np.full(shape, np.inf)
+        for place, feature in enumerate(self.features):
+            spans, own = feature.scan, np.s_[place, : len(feature.scan.low)]
+            self.low[own], self.high[own] = spans.low + place * self.bins, spans.high + place * self.bins
+            self.cost[own] = spans.cost
+
+    def scores(self, rows: Array | slice, terms: Array) -> Array:
+        """For each feature, the evidence of its best run less that run's cost."""
+        totals = np.zeros((len(self.features), self.bins), complex)
+        for own, feature in zip(totals[:, 1:], self.features, strict=True):
+            np.add.at(own, feature.codes[rows], terms)
+        np.cumsum(totals, axis=1, out=totals)
+        scores: Array = (_evidence_of_spans(totals, self.low, self.high, totals[0, -1]) - self.cost).max(axis=1)
+        return scores
+
+
+def _subject(feature: Feature) -> tuple[str, str]:
+    """A rule has one condition on each: a column, or a part of it such as its hour."""
+    return feature.name, feature.part
+
+
+def _evidence_of_spans(totals: Array, low: Array, high: Array, whole: complex) -> Array:
+    """From running totals. A difference of two is only as exact as the whole is."""
+    inside = totals.take(high) - totals.take(low)
+    evidence: Array = _evidence(inside.real, np.maximum(inside.imag, 1e-10 * whole.imag))
+    return evidence
+
+
+def _best_categories(index: int, feature: Feature, rows: Array | slice, terms: Array) -> tuple[Condition, float]:
+    """Categories that each stand out may form one group."""
+    sums = feature.sums(rows, terms)[:-1]
+    alone = _evidence(sums.real, sums.imag)
+    if feature.members is not None:
+        alone[0] = -1  # its bin of missing values is empty
     sure = np.flatnonzero(alone > _SURE_CATEGORY**2 / 2)
-    order = sure[np.argsort(-alone[sure], kind="stable")][:20] if len(sure) > 1 else alone.argmax(keepdims=True)
-    evidence = _evidence(np.cumsum(sums[order]), np.cumsum(squares[order]))
-    costs = [math.log(2**size * max(math.comb(feature.rivals, size + 1), 1)) for size in range(len(order))]
+    order = (
+        sure[np.argsort(-alone[sure], kind="stable")][:_MOST_JOINED] if len(sure) > 1 else alone.argmax(keepdims=True)
+    )
+    added = sums[order]
+    if feature.members is not None and len(order) > 1:
+        order, added = _without_overlap(feature.members[rows][:, order], order, terms)
+    totals = np.cumsum(added)
+    evidence = _evidence(totals.real, totals.imag)
+    costs = [math.log(2**size * max(math.comb(feature.categories, size + 1), 1)) for size in range(len(order))]
     best = int((evidence - costs).argmax())
     return Condition(index, tuple(sorted(order[: best + 1].tolist())), costs[best]), float(evidence[best])
+
+
+def _without_overlap(members: Any, bins: Array, terms: Array) -> tuple[Array, Array]:
+    """Bins that share rows, each next the one that adds most to those before it; and the sum that each adds."""
+    members, left = members.T.tocsr(), terms.copy()
+    chosen: list[int] = []
+    added: list[complex] = []
+    for _ in bins:
+        sums = members @ left
+        best = int(_evidence(sums.real, sums.imag).argmax())
+        if chosen and _evidence(sums[best].real, sums[best].imag) <= _SURE_CATEGORY**2 / 2:
+            break
+        chosen.append(best)
+        added.append(sums[best])
+        left[members.indices[members.indptr[best] : members.indptr[best + 1]]] = 0
+    return bins[chosen], np.array(added)
