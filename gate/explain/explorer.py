@@ -1,6 +1,6 @@
 """The rows that the report's explorer works from: the whole table where it fits, and otherwise a weighted sample."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,8 @@ from gate.slices.features import Feature
 from gate.tasks.layout import Layout
 
 # These keep the page under 2 MB, whatever the table.
-_FIGURE_BYTES, _CELL_BYTES = 640_000, 560_000
-_BYTES_OF_A_ROW, _BYTES_OF_LABELS = 44, 200
+_FIGURE_BYTES, _CELL_BYTES, _LABEL_BYTES = 560_000, 560_000, 450_000
+_BYTES_OF_A_ROW = 44  # besides a letter for each feature
 _MOST_FEATURES, _MOST_COLUMNS, _CELL_LENGTH, _LIST_ROWS = 600, 30, 240, 200
 _LISTED = 50  # for each row that the policy's `samples` ask for
 _RANGES, _MOST_VALUES = 10, 25
@@ -34,7 +34,7 @@ def explorer(
     assert sample is not None
     assert sizes is not None
     names = _telling_first(layout, result, drivers)[:_MOST_FEATURES]
-    room = (_FIGURE_BYTES - _BYTES_OF_LABELS * len(names)) // (_BYTES_OF_A_ROW + len(names))
+    room = _FIGURE_BYTES // (_BYTES_OF_A_ROW + len(names))
     drawn, stands_for = _drawn(sample.uniform(), room, result.rows)
     lists = {name: frame[:_LIST_ROWS][drawn.columns] for name, frame in extremes.items()}
     frame, keys = _lists_first(drawn, list(lists.values()))
@@ -47,16 +47,17 @@ def explorer(
     listed = objects.take(slice(most))
     first, errors = leading(frame[:most], listed, layout), _errors(listed, result.words)
     table = with_features([*first, *errors], frame[:most], layout, names[:_MOST_COLUMNS])
-    cells = _fitting(pl.DataFrame([_cells(column) for column in table]))
+    cells = _fitting(map(list, pl.DataFrame([*map(_cells, table)]).iter_rows()), _CELL_BYTES)
     own = table.columns[: len(first)] if layout.task.name in ("ranking", "text") else []
     places = {name: _places(keys, rows) for name, rows in lists.items()}
     pickable = list(names)
     if layout.task.classes and layout.task.target:  # first, unless a slice regressed
         pickable.insert(any(piece.kind == "regressed" for piece in result.slices), layout.task.target)
     features = {feature.name: feature for feature in reversed(cut(frame, pickable))}  # numbers as ranges, not codes
+    bins = [_bins(features[name]) for name in pickable if name in features]
     return Explorer(
         complete=complete,
-        features=[_bins(features[name]) for name in pickable if name in features],
+        features=bins[: len(_fitting((feature.labels for feature in bins), _LABEL_BYTES))],
         figures=_figures(objects, layout)
         | ({} if complete else {"stands_for": _rounded(pl.Series(counted), 3).to_list()}),
         error_label=error_label(layout, objects),
@@ -165,11 +166,12 @@ def _rounded(column: pl.Series, digits: int) -> pl.Series:
     return short.set(~short.is_finite().fill_null(True), None)
 
 
-def _fitting(table: pl.DataFrame) -> list[list[Any]]:
-    rows, room = [], _CELL_BYTES
-    for row in table.iter_rows():
-        text = to_json(row)
-        if (room := room - len(text) - 5 * text.count(b"<")) < 0:  # a page writes < as six letters
+def _fitting(items: Iterable[list[Any]], room: int) -> list[list[Any]]:
+    """The first items, as many as fit in so many bytes of a page, which writes < as six letters."""
+    kept = []
+    for item in items:
+        text = to_json(item)
+        if (room := room - len(text) - 5 * text.count(b"<")) < 0:
             break
-        rows.append(list(row))
-    return rows
+        kept.append(item)
+    return kept

@@ -164,7 +164,8 @@ def normal_qq(view: View) -> Plot:
 
 def cooks_distances(view: View) -> tuple[Array, list[Array]] | None:
     """Each row's leverage, and its distance under each model. None if there is no linear fit to take leverage from."""
-    terms = influence.design(view.frame, honest_features(view.frame, view.layout.features, view.objects))
+    names = sorted(view.layout.features)[: 2 * influence.MOST_TERMS]  # enough to fill the design
+    terms = influence.design(view.frame, honest_features(view.frame, names, view.objects))
     hat, rank = influence.leverage(terms, view.stands_for, view.objects.weight)
     if not 1 < rank < len(hat):
         return None

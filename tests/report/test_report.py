@@ -117,6 +117,7 @@ def test_every_shape_of_table_gets_a_report(shape):
     assert plots(result) == expected if expected else "lorenz" in plots(result)
 
 
+@pytest.mark.slow
 def test_wide_tables_long_cells_and_many_segments_keep_it_small():
     table = regression_table(5000, broken=3).assign(shop=np.arange(5000))
     table["region"] = table.region.mask(table.id == table.eval("abs(target - prediction)").idxmax(), "<" * 1_000_000)
@@ -125,6 +126,14 @@ def test_wide_tables_long_cells_and_many_segments_keep_it_small():
     result, page = report(wide, policy=LIMIT | {"segments": segments})
     assert "Less urgent checks are in result.json" in page
     assert next(iter(result.error_model.importances)) == "region"
+
+
+@pytest.mark.slow
+def test_hundreds_of_columns_of_long_markup_keep_it_under_two_megabytes():
+    values = np.array([f"{'<' * 300}{number}"[::-1] for number in range(25)])
+    wide = pd.DataFrame({f"{column} {'&' * 80}": RNG.choice(values, 1500) for column in range(200)})
+    gate.check(pd.concat([regression_table(1500, broken=3), wide], axis=1), mlflow=False)
+    assert Path("gate-report/report.html").stat().st_size < 2_000_000
 
 
 def test_users_text_stays_text_in_the_report_the_plots_and_the_notebook():
