@@ -20,7 +20,7 @@ from gate.core.request import Request
 from gate.data.values import TEXT
 from gate.engine.plan import make_plan
 from gate.engine.survey import survey
-from gate.inputs.roles import named
+from gate.inputs.usual import TABULAR, usual_columns
 from gate.policy.load import default_text, load
 from gate.policy.model import rules_of
 from gate.tasks import prepare
@@ -38,7 +38,7 @@ def write_starter(request: Request, reruns: Sequence[str], *, force: bool) -> st
         raise GateError(f"{path} exists already. Replace it with --force, or name another file with --policy.")
     prediction = request.prediction or next((name for name in reruns if name != request.baseline), None)
     request = replace(request, data=tables[0], prediction=prediction, policy={"join": "id"})
-    request = replace(request, out=None, report=False, mlflow=False)
+    request = replace(request, out=None, report=False, mlflow=False, reruns=(), allow_no_baseline=True)
     prepared = prepare(request, load(request, RULES))
     layout = make_plan(prepared, request).layout
     survey(prepared.table, layout)
@@ -84,7 +84,8 @@ def _header(request: Request, prepared: Prepared, layout: Layout, rivals: list[s
     yield "columns:"
     tabular = task.name in ("regression", "binary", "multiclass")
     for role in ("target", "prediction", "baseline"):
-        if name := named(role, prepared.loaded, prepared.finder, required=False) if tabular else getattr(request, role):
+        usual = usual_columns(role, TABULAR, prepared.loaded, prepared.finder) if tabular else []
+        if name := getattr(request, role) or next(iter(usual), None):
             yield f"  {role}: {_quoted(name)}"
         elif role == "baseline":
             yield "  # baseline: production  # the current model's predictions; then turn on the rules that compare"

@@ -59,6 +59,7 @@ def _notes(plan: Plan, measured: Measured) -> list[str]:
         )
     if measured.dropped_rows:
         causes = ["no target"] * layout.drop_missing_target + ["a weight of zero"] * bool(layout.weight)
+        causes += ["a label to ignore"] * bool(plan.policy.ignore)
         notes.append(f"Left out {counted(measured.dropped_rows, 'row')} with {' or '.join(causes)}.")
     if sampled := sorted({case.bound.check.name for case in measured.cases if case.sampled and case.bound.check.reads}):
         rows = measured.scan.object_rate(measured.scan.scopes[0]) * context.rows

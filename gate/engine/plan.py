@@ -163,13 +163,14 @@ class _Binder:
     def layout(self) -> Layout:
         policy, task, schema = self.loaded.policy, self.prepared.task, self.prepared.table.schema
         roles = {role: self.column(name, ("columns", role)) for role, name in self._roles(policy)}
-        taken = {*task.columns, *task.display_columns, *roles.values()}
+        key = self.prepared.key  # each part of a key of several columns, such as a store and a day, is also a feature
+        taken = {*task.columns, *task.display_columns, *roles.values(), *(key if len(key) == 1 else ())}
         stated = policy.columns.features
         listed = schema.names() if stated is None else [self.column(name, ("columns", "features")) for name in stated]
         return Layout(
             task=task,
             comparison=self.comparison,
-            id=roles.get("id"),
+            key=key,
             group=roles.get("group"),
             weight=roles.get("weight"),
             features=[n for n in dict.fromkeys(listed) if n in schema and n not in taken and is_plain(schema[n])],
@@ -179,6 +180,5 @@ class _Binder:
 
     def _roles(self, policy: Policy) -> Iterator[tuple[str, str]]:
         columns = policy.columns
-        unasked_id = self.finder.first(["id"]) if "id" not in (columns.features or ()) else None
-        named = {"id": columns.id or unasked_id, "group": columns.group, "weight": columns.weight}
+        named = {"group": columns.group, "weight": columns.weight}
         return ((role, name) for role, name in named.items() if name)

@@ -1,47 +1,168 @@
-"""Brings the request's data, arrays, models and baseline file together as one table."""
+"""Brings the request's data, arrays, models and files together as one table, and says which column is what."""
 
+from collections.abc import Callable, Collection, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from gate.core.objects import BASELINE, CANDIDATE
 from gate.core.problems import GateError
 from gate.core.request import Request
-from gate.data.names import Finder
+from gate.core.wording import listing
+from gate.data.arrays import same_index
+from gate.data.names import Finder, is_excluded
 from gate.data.read import open_table
 from gate.data.table import Table
+from gate.inputs.given import as_table, id_names, is_numpy_file, local, own_column, read_arrays, with_arrays, with_ids
+from gate.inputs.models import scorer_of
+from gate.inputs.roles import Located, Model, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
+from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
+from gate.inputs.scoring import one_score, own_threshold, score
+from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of, sources
+from gate.inputs.usual import TABULAR, usual_columns
 from gate.policy.load import Loaded
+from gate.policy.values import listed
+
+Reduce = Callable[[Table, Sequence[str], Sequence[str]], Table]
+"""From a table, its key and its models' columns, the table to go on with."""
 
 
-def open_inputs(request: Request, loaded: Loaded) -> tuple[Table, Loaded, Finder]:
-    """The table, the policy with the names of any columns that were added, and a finder of the table's columns."""
-    from gate.inputs.given import arrays_in, as_table, with_given
-    from gate.inputs.roles import named
+@dataclass(frozen=True)
+class Inputs:
+    table: Table
+    roles: Roles
+    finder: Finder
 
-    columns = loaded.policy.columns
-    text = [name for name in (columns.id, columns.group) if name]
-    _refuse_two_baselines(request)
-    arrays, data = arrays_in(request), request.data
-    if data is None and not arrays:
-        raise GateError("There is no table to judge. Name one, as in `gate check predictions.parquet`.")
+
+def open_inputs(
+    request: Request,
+    loaded: Loaded,
+    task: str,
+    *,
+    elsewhere: Callable[[str, Source], bool] = lambda name, source: False,
+    reduce: Reduce = lambda table, key, columns: table,
+) -> Inputs:
+    """`elsewhere` picks the sources that the task reads itself. `reduce` runs on every table before they are joined."""
+    given = sources(request, loaded)
+    left = {name: source for name, source in given.items() if elsewhere(name, source)}
+    given = {name: _opened(source, task, loaded) for name, source in given.items() if name not in left}
+    table, ids = with_ids(_open_data(request, loaded, given), request.id, loaded.policy.columns.key)
+    given |= {name: column for name, source in given.items() if (column := own_column(table, source))}
+
+    finder = _finder(table, loaded)
+    key = find_key(ids, task, loaded, finder)
+    taken = {*key, *grouping_columns(loaded, finder), *columns_of(left.values())}
+    found = locate(given, task, loaded, finder, taken)
+    finder.done()
+    if BASELINE not in {*found, *left}:
+        table, found = _without_reruns(table, found, request)
+    table = _without_older(table, found, task, loaded, taken)
+
+    # Each part of a key of several columns, such as a store and a day, is also a feature.
+    no_features = {*taken - set(key if len(key) > 1 else ()), *columns_of(found.values())}
+    arrays = {name: source.array for name, source in found.items() if isinstance(source, Values)}
+    scorers = {name: source.model for name, source in found.items() if isinstance(source, Fitted)}
+    arrays |= {name: score(local(table), s, loaded.policy, request.data, no_features) for name, s in scorers.items()}
+    table, added = with_arrays(table, arrays, {name: _title(name, loaded) for name in arrays})
+    found |= added
+    if not isinstance(target := found.pop(TARGET, None), str | None):
+        raise GateError("The target needs one value for each row: a column, an array or an .npy file.")
+
+    table, models = reduce(table, key, columns_of(found.values())), dict[str, Model]()
+    for name, model in found.items():
+        if isinstance(model, Saved):
+            other = _open(request, loaded, read_arrays(model.data))
+            on = join_key(key, loaded, other)
+            theirs = saved_columns(other, model.column or likely_names(name, given, found, task, loaded), [*on, target])
+            table, model = with_saved(table, reduce(other, on, columns_of([theirs])), name, theirs, on, target, loaded)
+        assert isinstance(model, str | dict)
+        models[name] = model
+    finder = _finder(table, loaded)
+    roles = Roles(
+        target=target,
+        models=models,
+        key=tuple(key),
+        confidence=confidence_columns(models, loaded, finder) if task == TABULAR else {},
+        classes={name: scorer.classes for name, scorer in scorers.items() if scorer.classes},
+        thresholds={name: own for name, scorer in scorers.items() if (own := own_threshold(scorer))},
+        model_features=frozenset(n for s in scorers.values() if s.features for n in s.reads(finder.columns)),
+        elsewhere=left,
+    )
+    return Inputs(table, roles, finder)
+
+
+def _finder(table: Table, loaded: Loaded) -> Finder:
+    return Finder(table.name, table.schema.names(), loaded.policy.columns.exclude)
+
+
+def _opened(source: Source, task: str, loaded: Loaded) -> Source:
+    """With a NumPy file's array, and with a model that is ready to be called."""
+    if isinstance(source, Fitted):
+        scorer, classifies = scorer_of(source.model), loaded.policy.task in (None, "binary", "multiclass")
+        return Fitted(scorer if task == TABULAR and classifies else one_score(scorer, loaded.policy.positive))
+    path = source.data if isinstance(source, Saved) else source
+    if not is_numpy_file(path):
+        return source
+    if not isinstance(arrays := read_arrays(path), dict):
+        return Values(arrays)
+    if isinstance(source, Saved):
+        return Saved(arrays, source.column)
+    raise GateError(
+        f"{path} holds the arrays {listing(list(arrays))}. Name one, as in {path}#{next(iter(arrays), '')}."
+    )
+
+
+def _open_data(request: Request, loaded: Loaded, given: Mapping[str, Source]) -> Table:
+    arrays = {
+        role_of(name) if name == CANDIDATE else name: s.array for name, s in given.items() if isinstance(s, Values)
+    }
+    same_index({"data": request.data, "id": request.id, **arrays})
+    text = [name for source in given.values() if isinstance(source, Fitted) for name in source.model.text]
+    data = as_table(read_arrays(request.data), list(arrays.values()))
+    return _open(request, loaded, data, exclude=loaded.policy.columns.exclude, text=text)
+
+
+def _open(request: Request, loaded: Loaded, data: Any, exclude: Sequence[str] = (), text: Sequence[str] = ()) -> Table:
     if request.engine == "spark":
         from gate.data.spark import spark_frame
 
         data = spark_frame(data)
-    table = open_table(as_table(data, arrays), exclude=columns.exclude, text=text)
-    table, loaded = with_given(table, loaded, request, arrays)
-    if request.baseline_from is not None:
-        from gate.inputs.baseline_file import with_baseline
-
-        finder = Finder(table.name, table.schema.names(), columns.exclude)
-        prediction, target = named("prediction", loaded, finder), named("target", loaded, finder, required=False)
-        finder.done()
-        assert prediction is not None
-        prediction = columns.prediction or prediction  # a file of earlier predictions follows the policy's naming
-        other = spark_frame(request.baseline_from) if request.engine == "spark" else request.baseline_from
-        table, loaded = with_baseline(table, open_table(other, text=text), loaded, prediction, target)
-    return table, loaded, Finder(table.name, table.schema.names(), columns.exclude)
+    columns = loaded.policy.columns
+    names = [*(id_names(request.id) or columns.key), *listed(columns.group or [])]
+    hidden = [name for name in (*names, columns.weight) if name and is_excluded(name, columns.exclude)]
+    return open_table(data, exclude=exclude, text=[*text, *names], hidden=hidden)
 
 
-def _refuse_two_baselines(request: Request) -> None:
-    given = [name for name in ("baseline", "baseline_from", "baseline_model") if getattr(request, name) is not None]
-    if given == ["baseline", "baseline_from"] and isinstance(request.baseline, str):
-        return  # the column of that file
-    if len(given) > 1:
-        flags = " and ".join("--" + name.replace("_", "-") for name in given)
-        raise GateError(f"{flags} each give a baseline. Keep one.")
+def _without(table: Table, columns: Collection[str]) -> Table:
+    (narrower := copy(table)).schema = pl.Schema({n: kind for n, kind in table.schema.items() if n not in columns})
+    return narrower
+
+
+def _without_reruns(table: Table, found: dict[str, Located], request: Request) -> tuple[Table, dict[str, Located]]:
+    reruns = {name: model for name, model in found.items() if role_of(name) == "reruns"}
+    if reruns and not request.allow_no_baseline:
+        raise GateError("Reruns are other runs of the baseline's pipeline, but there is no baseline. Give --baseline.")
+    return _without(table, columns_of(reruns.values())), {n: m for n, m in found.items() if n not in reruns}
+
+
+def _without_older(table: Table, found: Mapping[str, Located], task: str, loaded: Loaded, taken: set[str]) -> Table:
+    """Where a role comes from outside the table, the table's own column for it would count as a feature."""
+    finder, older = _finder(table, loaded), set[str]()
+    for role in {role_of(name) for name, model in found.items() if not isinstance(model, str | dict)} - {"reruns"}:
+        if name := getattr(loaded.policy.columns, role) or (TARGET if role == TARGET else None):
+            older |= set(finder.matching(name).values()) if finder.is_pattern(name) else {finder.find(name)}
+        elif len(usual := usual_columns(role, task, loaded, finder)) == 1:
+            older |= set(usual)
+    scorers = [model.model for model in found.values() if isinstance(model, Fitted) and model.model.features]
+    read = {name for scorer in scorers for name in scorer.reads(finder.columns)}
+    return _without(table, older - taken - read - set(columns_of(found.values())))
+
+
+def _title(name: str, loaded: Loaded) -> str:
+    """What the outputs call the column of an array."""
+    if name not in (TARGET, CANDIDATE, BASELINE):
+        return name
+    stated = getattr(loaded.policy.columns, role_of(name))
+    return stated if stated and "*" not in stated and not is_numpy_file(stated) else role_of(name)

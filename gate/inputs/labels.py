@@ -1,42 +1,86 @@
 """The labels that a table holds, and matching them however they are spelt."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
+import numpy as np
 import polars as pl
 
 from gate.core import limits
+from gate.core.objects import Array
 from gate.core.problems import GateError
+from gate.core.wording import counted, listing
 from gate.data.table import Table
 from gate.data.values import is_plain, texts
 
-Distinct = dict[str, set[str] | None]
-"""Each column's values. None stands for fractions, or for more values than there may be classes."""
+Distinct = dict[str, Counter[str] | None]
+"""Each column's values, with their counts. None stands for fractions, or for more values than there may be classes."""
+
+_PUBLIC_ROWS = 5
 
 
 def label_texts(column: pl.Series) -> pl.Series:
     return texts(column.cast(pl.UInt8) if column.dtype == pl.Boolean else column)
 
 
-def distinct(table: Table, columns: Sequence[str]) -> Distinct:
-    def values(column: pl.Series) -> set[str] | None:
+def distinct(table: Table, columns: Sequence[str], target: str, ignore: Sequence[str]) -> Distinct:
+    """Of the rows whose target is not to be ignored."""
+
+    def values(column: pl.Series) -> Counter[str] | None:
         if not is_plain(column.dtype):
             raise GateError(
                 f"'{column.name}' holds {column.dtype.base_type()} values, but one value for each row is needed."
             )
         if column.dtype.is_float() and (column.fill_nan(None) != column.round()).any():
             return None
-        found = column.unique()
-        return set(label_texts(found).drop_nulls()) if len(found) <= limits.CLASSES + 1 else None
+        found, counts = column.alias("").value_counts()
+        if len(found) > limits.CLASSES + 1:
+            return None
+        total: Counter[str] = Counter()
+        for label, count in zip(label_texts(found), counts, strict=True):
+            if label is not None:
+                total[label] += count
+        return total
+
+    def summarize(batch: pl.DataFrame) -> Distinct:
+        kept = batch.filter(~is_among(batch[target], ignore)) if ignore else batch
+        return {name: _sum(values(kept[name]), Counter()) for name in columns}
 
     def merge(left: Distinct, right: Distinct) -> Distinct:
-        return {name: _union(found, right[name]) for name, found in left.items()}
+        return {name: _sum(found, right[name]) for name, found in left.items()}
 
-    return table.fold(columns, lambda batch: {name: _union(values(batch[name]), set()) for name in columns}, merge)
+    return table.fold([*columns, *[target] * bool(ignore)], summarize, merge)
 
 
-def _union(left: set[str] | None, right: set[str] | None) -> set[str] | None:
-    return None if left is None or right is None or len(left | right) > limits.CLASSES else left | right
+def _sum(left: Counter[str] | None, right: Counter[str] | None) -> Counter[str] | None:
+    return None if left is None or right is None or len(both := left + right) > limits.CLASSES else both
+
+
+def is_among(column: pl.Series, labels: Iterable[str]) -> Array:
+    wanted = set(map(loosely, labels))
+    return coded(column, {text: 1 for text in label_texts(column.unique()).drop_nulls() if loosely(text) in wanted}) > 0
+
+
+def coded(column: pl.Series, codes: Mapping[str, int]) -> Array:
+    """The code of each label, or -1 for one that has none."""
+    values = column.unique()
+    found = pl.Series([codes.get(label, -1) for label in label_texts(values)], dtype=pl.Int16)
+    return column.replace_strict(values, found).to_numpy() if len(column) else np.zeros(0, np.int16)
+
+
+def public(labels: Iterable[str], counts: Mapping[str, int], most: int = 8) -> tuple[str, list[str]]:
+    """The labels for a message, and its `private` part. A value that few rows hold could be one person's."""
+    ordered = in_order(labels)
+    rare = [label for label in ordered if counts.get(label, 0) < _PUBLIC_ROWS and not _is_small_number(label)]
+    if not rare:
+        return listing(ordered, most), []
+    common = in_order(set(ordered) - set(rare))
+    return f"{listing(common, most)}{' and ' * bool(common)}{counted(len(rare), 'rare value')}", [listing(rare)]
+
+
+def _is_small_number(label: str) -> bool:
+    return len(label) <= 4 and label.removeprefix("-").isdecimal()
 
 
 def loosely(label: str) -> str:

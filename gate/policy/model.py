@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
 from gate.core import limits
+from gate.policy.classifier_options import ClassifierOptions
 from gate.policy.rule import Rule
 from gate.policy.task_options import TaskColumns, TaskOptions
 from gate.policy.values import Label, Names, Probability, Section, listed
@@ -38,8 +39,13 @@ class Columns(TaskColumns):
     prediction: Label | None = None
     """A column, or a pattern such as proba_* where * is the class or the quantile."""
     baseline: Label | None = None
-    id: Label | None = None
-    """Joins a baseline file, and names debug samples."""
+    reruns: Names = Field(default_factory=list)
+    """Other runs of the baseline's pipeline: columns, patterns or files."""
+    confidence: Label | None = None
+    """The probability of the label that the candidate predicts. Default: its column's name and `_confidence`."""
+    baseline_confidence: Label | None = None
+    id: Label | list[Label] | None = None
+    """Joins a baseline file, and names debug samples. Several columns make one key."""
     group: Label | None = None
     """Rows of one group are not independent."""
     weight: Label | None = None
@@ -47,6 +53,10 @@ class Columns(TaskColumns):
     """The columns to search and show. Default: all the others."""
     exclude: Names = Field(default_factory=list)
     """Columns that are never read, shown or logged."""
+
+    @property
+    def key(self) -> list[str]:
+        return list(listed(self.id or []))
 
 
 class Predicts(Section):
@@ -111,14 +121,10 @@ class Waiver(Section):
 _PREDICTS_SCHEMA = {"anyOf": [{"enum": ["mean", "median"]}, {"type": "object", "required": ["quantile"]}]}
 
 
-class Policy(TaskOptions):
+class Policy(TaskOptions, ClassifierOptions):
     task: TaskName | None = None
     predicts: Annotated[Predicts | None, BeforeValidator(_predicts), WithJsonSchema(_PREDICTS_SCHEMA)] = None
     loss: LossName | None = None
-    positive: Label | None = None
-    """The label that a binary model's one score column is the probability of."""
-    threshold: Probability = 0.5
-    """A binary model predicts the positive label above this probability."""
     columns: Columns = Field(default_factory=Columns)
     missing_target: Literal["error", "drop"] = "error"
     join: Literal["id", "position"] = "id"
@@ -174,7 +180,8 @@ def all_rules(policy: Policy) -> Iterator[tuple[str, Rule]]:
 def named_columns(policy: Policy) -> Iterator[tuple[tuple[str | int, ...], str]]:
     """The columns that the policy names besides the target and the predictions, each with its place."""
     columns = policy.columns
-    yield from ((("columns", role), name) for role in ("id", "group", "weight") if (name := getattr(columns, role)))
+    yield from ((("columns", "id"), name) for name in columns.key)
+    yield from ((("columns", role), name) for role in ("group", "weight") if (name := getattr(columns, role)))
     yield from ((("columns", "features"), name) for name in columns.features or ())
     for index, segment in enumerate(policy.segments):
         yield from ((("segments", index, "by"), name) for name in segment.by if name != "target")

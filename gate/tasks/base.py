@@ -11,6 +11,7 @@ import polars as pl
 from gate.core import limits
 from gate.core.objects import Array, Comparison, Errors, comparisons_of
 from gate.core.problems import GateError
+from gate.core.wording import listing
 from gate.data.names import Finder
 from gate.data.table import Table
 from gate.data.values import TEXT, is_plain, numbers, texts
@@ -46,6 +47,8 @@ class Task(ABC):
     notes: Sequence[str] = ()
     lacking: Mapping[str, str] = field(default_factory=dict)
     """The checks of its kind that these inputs cannot serve, each with what it needs."""
+    other_outputs: Sequence[str] = ()
+    """Columns that a model wrote besides those that are judged."""
 
     @property
     def columns(self) -> list[str]:
@@ -55,7 +58,7 @@ class Task(ABC):
     @property
     def display_columns(self) -> list[str]:
         """Further columns that only `shown` and `files` read. They are no features."""
-        return []
+        return list(self.other_outputs)
 
     @abstractmethod
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]: ...
@@ -67,6 +70,18 @@ class Task(ABC):
     @abstractmethod
     def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
         """One model's errors. Called only on rows without faults."""
+
+    def outputs(self, model: str, frame: pl.DataFrame) -> Array | None:
+        """A row of what the model gave for each object, if the task can work out its errors from that alone."""
+        return None
+
+    def errors_of(self, model: str, outputs: Array, shared: Mapping[str, Array]) -> Errors:
+        """The errors that the model would have made with these outputs."""
+        raise NotImplementedError
+
+    def ignored(self, frame: pl.DataFrame) -> Array | None:
+        """The rows that the policy leaves out by their target."""
+        return None
 
     def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
         """The columns that follow the id in a debug sample, from the errors of the candidate and the baseline."""
@@ -83,13 +98,15 @@ class Task(ABC):
 
 @dataclass(frozen=True)
 class Prepared:
-    """A table with one row for each object, and how to read it. `loaded.policy.columns` names its id and features."""
+    """A table with one row for each object, and how to read it."""
 
     table: Table
     task: Task
     loaded: Loaded
     finder: Finder
     files: dict[str, bytes] = field(default_factory=dict)
+    key: Sequence[str] = ()
+    """The columns that together are an object's id."""
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -120,3 +137,22 @@ def number_faults(column: pl.Series, advice_if_missing: str) -> Iterator[Fault]:
             "Find what produced them; such rows cannot be judged or left out.",
             np.abs(values) > limits.MAGNITUDE,
         )
+
+
+def list_faults(column: str, extremes: Array, width: int) -> Iterator[Fault]:
+    """`extremes` has a number of each row that is finite only if the whole row is usable."""
+    yield Fault(f"'{column}' is not a list of {width:,} finite numbers", MISSING_PREDICTION, ~np.isfinite(extremes))
+
+
+def chosen_loss(loaded: Loaded, suitable: Sequence[str]) -> str:
+    """The policy's loss, else the first that suits."""
+    loss = loaded.policy.loss or suitable[0]
+    if loss == "pinball" and "absolute" in suitable and loss not in suitable:
+        raise GateError(
+            f"{loaded.at('loss')}the pinball loss needs a level. Add one, as in `predicts: {{quantile: 0.9}}`."
+        )
+    if loss not in suitable:
+        raise GateError(
+            f"{loaded.at('loss')}the loss '{loss}' does not suit these predictions. Use {listing(suitable)}."
+        )
+    return loss

@@ -17,13 +17,19 @@ class Layout:
     task: Task
     comparison: Comparison
     """The one that is being judged."""
-    id: str | None = None
+    key: Sequence[str] = ()
+    """The columns that together are an object's id."""
     group: str | None = None
     weight: str | None = None
     features: Sequence[str] = ()
     drop_missing_target: bool = False
     named: Mapping[str, str] = field(default_factory=dict)
     """The columns that rules name, as the rule spells them and as the table does."""
+
+    @property
+    def id(self) -> str | None:
+        """The one column that names an object. Where several do, each is also a feature."""
+        return self.key[0] if len(self.key) == 1 else None
 
     @property
     def models(self) -> int:
@@ -37,11 +43,13 @@ class Layout:
 
     @property
     def everything(self) -> list[str]:
-        others = [*filter(None, [self.id]), *self.named.values(), *self.task.display_columns]
+        others = [*self.key, *self.named.values(), *self.task.display_columns]
         return list(dict.fromkeys([*self.core, *others, *self.features]))
 
     def judged(self, batch: pl.DataFrame) -> pl.DataFrame:
-        """Without rows that have no target, if the policy says so, and rows of weight zero, which count for nothing."""
+        """Without the rows that the policy leaves out by their target, and those of weight zero."""
+        if (ignored := self.task.ignored(batch)) is not None:
+            batch = batch.filter(~ignored)
         if self.drop_missing_target and self.task.target:
             batch = batch.filter(~is_missing(batch[self.task.target]))
         return batch.filter(numbers(batch[self.weight]) != 0) if self.weight else batch
@@ -79,6 +87,6 @@ class Layout:
         found = np.zeros(len(batch), np.uint64)
         if "target" in objects.shared:
             found = mixed_bits(bits(objects.shared["target"]))
-        for name in [self.id] if self.id else sorted(self.features, key=lambda name: name.strip().casefold()):
-            found = mixed_bits(found) + hashes(batch[name], as_text=name == self.id)
+        for name in self.key or sorted(self.features, key=lambda name: name.strip().casefold()):
+            found = mixed_bits(found) + hashes(batch[name], as_text=name in self.key)
         return mixed_bits(found)

@@ -1,75 +1,138 @@
-"""Regression and classification tables: finds the columns, and infers the task where the data leaves no doubt."""
+"""Regression and classification tables: infers the task where the data leaves no doubt."""
 
 import operator
 import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 
+from gate.core.objects import BASELINE
 from gate.core.problems import GateError
-from gate.core.wording import listing
-from gate.data.names import Finder
+from gate.core.request import Request
 from gate.data.table import Table
 from gate.data.values import TEXT, numbers
-from gate.inputs.labels import Distinct, distinct, in_order, loosely
-from gate.inputs.roles import Roles, find_roles
+from gate.inputs.assemble import open_inputs
+from gate.inputs.labels import Distinct, distinct, loosely, public
+from gate.inputs.matrices import PEEK, list_width, matrix
+from gate.inputs.roles import Roles, columns_of
+from gate.inputs.usual import TABULAR
 from gate.policy.load import Loaded
-from gate.policy.model import named_columns
-from gate.tasks.base import Task
-from gate.tasks.classification.classes import classification
+from gate.tasks.base import Prepared, Task
+from gate.tasks.classification.build import class_columns, classification
+from gate.tasks.classification.outputs import are_probabilities
 from gate.tasks.regression.task import regression
+from gate.tasks.unnamed_baseline import refuse_unnamed_baseline
 
 _MANY_VALUES = 100
+_NAME = re.compile(r"\D*|\D*[^\W\d][-_]?\d+")
+"""What is taken for a class unasked: words, which may end in a number, as LABEL_3 does. Not 12 kg, 5% or 1:30."""
+_REGRESSION_LOSSES = ("absolute", "squared", "percentage", "pinball")
 
 
-def tabular(table: Table, loaded: Loaded, finder: Finder) -> Task:
-    roles, policy = find_roles(loaded, finder), loaded.policy
-    if finder.problems:  # so that every unknown name is reported at once
-        for location, other in named_columns(policy):
-            finder.find(other, loaded.at(*location))
-    finder.done()
-    name = policy.task
-    if name is None and (policy.predicts or policy.loss in ("absolute", "squared", "percentage", "pinball")):
+def tabular(request: Request, loaded: Loaded) -> Prepared:
+    inputs = open_inputs(request, loaded, TABULAR)
+    table, roles = inputs.table, inputs.roles
+    inputs.finder.done()
+    task = _task(table, roles, loaded)
+    # What a model wrote is no feature. A bare * matches the features too.
+    matched = [
+        column
+        for model in roles.models.values()
+        if isinstance(model, dict)
+        for star, column in model.items()
+        if star != column.strip()
+    ]
+    task = replace(task, other_outputs=sorted({*matched, *roles.confidence.values()} - set(task.columns)))
+    if BASELINE not in task.models and loaded.policy.checks is None and not request.allow_no_baseline:
+        stated = map(inputs.finder.find, loaded.policy.columns.features or ())
+        refuse_unnamed_baseline(table, task, roles, {*roles.key, *roles.model_features, *stated})
+    return Prepared(table, task, loaded, inputs.finder, key=roles.key)
+
+
+def _task(table: Table, roles: Roles, loaded: Loaded) -> Task:
+    policy, target = loaded.policy, str(roles.target)
+    single = {name: model for name, model in roles.models.items() if isinstance(model, str)}
+    widths = {name: width for name, column in single.items() if (width := list_width(table, column))}
+    for_classifiers = [key for key in ("outputs", "classes", "ignore") if getattr(policy, key) is not None]
+    name: str | None = policy.task
+    if name is None and not roles.classes and (policy.predicts or policy.loss in _REGRESSION_LOSSES):
+        name = "regression"
+    if name is None and table.schema[target].is_temporal():
         name = "regression"
     if name == "regression":
-        return regression(roles, loaded)
-    values = distinct(table, [roles.target])
-    if name is None and values[roles.target] is None and table.schema[roles.target] not in TEXT:
-        return regression(roles, loaded)
-    if single := [model for model in roles.models.values() if isinstance(model, str)]:
-        values |= distinct(table, single)
-    inferred = name or _infer(roles, values, numeric=table.schema[roles.target].is_numeric())
-    if name is None and inferred == "regression" and single and _could_be_probabilities(table, single[0]):
-        labels = listing(in_order(values[roles.target] or ()))
-        raise GateError(
-            f"'{single[0]}' could be a probability, but '{roles.target}' holds {labels}. "
-            "For a classifier, mend the stray labels; otherwise say --task regression."
-        )
-    if inferred == "regression":
-        return regression(roles, loaded)
+        for key in for_classifiers:
+            raise GateError(f"{loaded.at(key)}'{key}' is for classifiers, but the task is regression.")
+        return regression(table, roles, widths, loaded)
     if policy.predicts:
-        raise GateError(f"{loaded.at('predicts')}'predicts' is for regression, but the task is {inferred}.")
-    return classification(inferred, roles, values, loaded)
+        raise GateError(
+            f"{loaded.at('predicts')}'predicts' is for regression, but the task is {name or 'to classify'}."
+        )
+    classifies = bool(name or for_classifiers or roles.classes)
+    values = distinct(table, [target], target, policy.ignore or ())
+    if not classifies and values[target] is None and table.schema[target] not in TEXT:
+        return regression(table, roles, widths, loaded)
+    if plain := [column for model, column in single.items() if model not in widths]:
+        values |= distinct(table, plain, target, policy.ignore or ())
+    if name is None and not policy.classes and not roles.classes:
+        name = _infer(table, roles, widths, values)
+    if name == "regression" and not classifies:
+        return regression(table, roles, widths, loaded)
+    targets = values[target] or Counter()
+    models = {
+        k: class_columns(table, m, targets, loaded) if isinstance(m, dict) else m for k, m in roles.models.items()
+    }
+    return classification(
+        None if name == "regression" else name, table, replace(roles, models=models), widths, values, loaded
+    )
+
+
+def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distinct) -> str | None:
+    """None is a classifier whose scores will show how many classes it has."""
+    target, (first, model) = str(roles.target), next(iter(roles.models.items()))
+    counts, numeric = values[target], table.schema[target].is_numeric()
+    targets = set(counts or ())
+    if isinstance(model, dict):
+        return (
+            "regression"
+            if numeric
+            and not set(map(loosely, targets)) <= set(map(loosely, model))
+            and not _sums_to_one(table, columns_of([model]))
+            else None
+        )
+    if widths.get(first, 1) > 1:
+        return None
+    predicted = None if values.get(model) is None else set(values[model] or ())
+    fractions = sum(bool(re.fullmatch(r"\W*\d+[.,]\d+\W*", label)) for label in targets)
+    if counts is None or fractions > len(targets) / 2:
+        return "regression"  # numbers with a stray word among them, which regression then points at
+    both = len(targets | (predicted or set()))
+    if not numeric and len(targets) > 2 and sum(not _NAME.fullmatch(label) for label in targets) > len(targets) / 2:
+        raise GateError(
+            f"'{target}' holds text with numbers in it, such as amounts, dates or durations. If these are classes, say "
+            "--task multiclass. Otherwise write them as plain numbers, or as dates such as 2027-03-31."
+        )
+    if not numeric or set(map(loosely, targets)) <= {"0.0", "1.0"}:
+        return "binary" if both <= 2 or predicted is None else "multiclass"
+    if len(targets) != 2 and (predicted is None or (len(targets) > _MANY_VALUES and not predicted <= targets)):
+        if first not in widths and _could_be_probabilities(table, model):
+            shown, private = public(targets, counts)
+            raise GateError(
+                f"'{model}' could be a probability, but '{target}' holds {shown}. For a classifier, mend the stray "
+                "labels or list them as `ignore` in the policy; otherwise say --task regression.",
+                private=private,
+            )
+        return "regression"
+    if both == 2:
+        return "binary"
+    raise GateError(
+        f"'{target}' and '{model}' hold whole numbers, which could be amounts or class labels. "
+        "Say which with --task regression or --task multiclass."
+    )
+
+
+def _sums_to_one(table: Table, columns: list[str]) -> bool:
+    return len(columns) > 1 and are_probabilities(matrix(table.head(columns, PEEK), columns))
 
 
 def _could_be_probabilities(table: Table, column: str) -> bool:
     return bool(table.fold([column], lambda batch: (abs(numbers(batch[column]) - 0.5) < 0.501).all(), operator.and_))
-
-
-def _infer(roles: Roles, values: Distinct, *, numeric: bool) -> str:
-    targets, model = values[roles.target] or set(), next(iter(roles.models.values()))
-    if isinstance(model, dict):
-        if numeric and not set(map(loosely, targets)) <= set(map(loosely, model)):
-            return "regression"
-        return "binary" if len(model) == 2 else "multiclass"
-    predicted = values[model]
-    fractions = sum(bool(re.fullmatch(r"\W*\d+[.,]\d+\W*", label)) for label in targets)
-    if values[roles.target] is None or fractions > len(targets) / 2:
-        return "regression"  # numbers with a stray word among them, which regression then points at
-    if not numeric or set(map(loosely, targets)) <= {"0.0", "1.0"}:
-        return "binary" if len(targets | (predicted or set())) <= 2 or predicted is None else "multiclass"
-    if len(targets) != 2 and (predicted is None or (len(targets) > _MANY_VALUES and not predicted <= targets)):
-        return "regression"
-    if len(targets | (predicted or set())) == 2:
-        return "binary"
-    raise GateError(
-        f"'{roles.target}' and '{model}' hold whole numbers, which could be amounts or class labels. "
-        "Say which with --task regression or --task multiclass."
-    )

@@ -21,7 +21,7 @@ QUICK = ("--no-mlflow", "--no-report")
 )
 def test_the_written_policy_judges_its_table_as_the_default_does(command, table, flags):
     table.to_parquet("t.parquet")
-    expected = command("check", "t.parquet", *flags, *QUICK).result["checks"]
+    expected = command("check", "t.parquet", *flags, *QUICK, "--allow-no-baseline").result["checks"]
     assert command("init", "t.parquet", *flags).code == 0
     outcome = command("check", "t.parquet", *QUICK)
     assert (outcome.code, outcome.result["policy_source"]) == (0, "gate.yaml")

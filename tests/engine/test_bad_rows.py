@@ -71,7 +71,7 @@ def test_a_baseline_file_may_hold_a_column_for_each_class():
     table = classification_table(300, classes=3).reset_index(names="id")
     theirs = table.filter(regex="^(id|old_)").rename(columns=lambda name: name.replace("old", "new"))[::-1]
     joined = judge(table.filter(regex="^(id|target|new_)"), prediction="new_*", baseline_from=theirs, id="id")
-    assert joined.baseline_mean_loss == judge(table, prediction="old_*").mean_loss
+    assert joined.baseline_mean_loss == judge(table, prediction="old_*", allow_no_baseline=True).mean_loss
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_a_baseline_file_may_hold_a_column_for_each_class():
         (lambda t: t.drop([4, 9]), r"2 ids are absent.*ids: 4, 9$"),
         (lambda t: pd.concat([t, t[:1].assign(id=999)]), r"1 id is absent.*ids: 999$"),
         (lambda t: t.assign(id=t.id.mask(t.id == 3)), "1 id is empty"),
-        (lambda t: t.assign(target=t.target + (t.id == 12)), r"other targets .* 1 row \(ids 12\)"),
+        (lambda t: t.assign(target=t.target + (t.id == 12)), r"other targets .* 1 row.*ids: 12$"),
         (lambda t: t.drop(columns="id"), "no column 'id'"),
     ],
 )

@@ -135,7 +135,8 @@ def test_probabilities_that_are_nearly_valid_are_accepted():
 
 
 @pytest.mark.parametrize(
-    ("change", "cause"), [(np.log, "Logits"), (lambda p: p * 100, "percentages"), (lambda p: p * 0.8, "sum to 1")]
+    ("change", "cause"),
+    [(np.log, "outputs: logits"), (lambda p: p * 100, "Percentages"), (lambda p: p * 0.8, "sum to 1")],
 )
 def test_what_is_no_probability_is_refused_by_name(change, cause):
     table = classification_table(100, classes=3)
@@ -174,7 +175,7 @@ def test_the_task_is_inferred_only_without_doubt():
     table = classification_table(300, classes=4)
     assert judge(classification_table(300)).task == "binary"
     assert judge(table, **PATTERNS).task == "multiclass"
-    assert judge(table, prediction="x").task == "regression"
+    assert judge(table, prediction="x", allow_no_baseline=True).task == "regression"
     with pytest.raises(gate.GateError, match="--task regression or --task multiclass"):
         judge(table, **LABELS)
 

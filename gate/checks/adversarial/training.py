@@ -56,7 +56,7 @@ def compare(train: Any, sample: Sample, layout: Layout, features: Sequence[str],
 
 def training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layout) -> pl.DataFrame:
     """Random rows in random order. Only the evaluation table's columns are kept, so excluded ones stay out."""
-    wanted = [*filter(None, (layout.id, layout.task.target, layout.group, layout.weight)), *layout.features]
+    wanted = [*layout.key, *filter(None, (layout.task.target, layout.group, layout.weight)), *layout.features]
     table = open_table(train, text=[name for name in wanted if schema[name] in TEXT])
     finder = Finder(table.name, [name for name, dtype in table.schema.items() if is_plain(dtype)])
     spelt = {name if name in finder.columns else finder.first([folded(name)]): name for name in wanted}

@@ -1,137 +1,120 @@
-"""Works out a classifier's classes, its positive label, and whether each model gives labels or probabilities."""
+"""Works out a classifier's classes, and which class each label, column and entry of a list stands for."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 from gate.core import limits
-from gate.core.objects import BASELINE
 from gate.core.problems import GateError
-from gate.core.wording import listing, shorten, suggestion
-from gate.inputs.labels import Distinct, Matcher, in_order, loosely
-from gate.inputs.roles import Model, Roles, chosen_loss
+from gate.core.wording import counted, listing, shorten, suggestion
+from gate.inputs.labels import Matcher, in_order, loosely, public
 from gate.policy.load import Loaded
-from gate.policy.model import all_rules
-from gate.tasks.base import Task
-from gate.tasks.classification.task import Classification
 
-_ZERO_ONE = {"0.0", "1.0"}
+ZERO_ONE = {"0.0", "1.0"}
 
 
-def classification(name: str, roles: Roles, values: Distinct, loaded: Loaded) -> Task:
-    targets = values[roles.target]
-    if targets is None:
-        raise GateError(
-            f"'{roles.target}' holds fractions or more classes than the limit of {limits.CLASSES:,}. "
-            "If the model predicts a number, use --task regression."
-        )
-    scored = {key for key, model in roles.models.items() if _gives_scores(model, name, targets, values, loaded)}
-    if name == "binary" and BASELINE in scored and loaded.policy.loss != "zero_one":
-        # A model that collapsed to 0 must not be judged by labels alone.
-        scored |= {key for key, model in roles.models.items() if _are_zeros_and_ones(values.get(str(model)))}
-    label_columns = [str(model) for key, model in roles.models.items() if key not in scored]
-    classes = _classes(name, roles, targets, [values[column] or set() for column in label_columns], loaded)
-    matcher = Matcher(classes)
-    codes: dict[str, int] = {}
-    for column in [roles.target, *label_columns]:
-        found = {label: matcher.index(label) for label in values[column] or ()}
-        if unknown := in_order(label for label, index in found.items() if index is None):
-            raise GateError(f"'{column}' holds {listing(unknown)}, but the model's classes are {listing(classes)}.")
-        codes |= {label: index for label, index in found.items() if index is not None}
-    notes = ["One model gives labels only, so all are judged by their labels."] * bool(scored and label_columns)
-    if len({label.strip().casefold() for label in targets}) < len(targets):
-        notes.append(f"Some labels in '{roles.target}' differ only in case or spaces. They count as different classes.")
-    positive = _positive(classes, roles, scored, loaded) if name == "binary" else None
-    signless = positive is None and bool(label_columns)
-    rules = {name for name, _ in all_rules(loaded.policy)}
-    rules |= (
-        {"roc_auc"} if loaded.policy.checks is None and BASELINE not in roles.models else set()
-    )  # the default without a baseline
-    return Classification(
-        name=name,
-        kind="labels" if label_columns else "probabilities",
-        loss=chosen_loss(loaded, ["zero_one"] if label_columns else ["log_loss", "brier", "zero_one"]),
-        target=roles.target,
-        models={key: _columns(model, classes) for key, model in roles.models.items()},
-        scored=scored,
-        classes=classes,
-        codes=codes,
-        positive=positive,
-        lacking={"bias": "probabilities, or a binary task with a `positive` label"} if signless else {},
-        threshold=loaded.policy.threshold,
-        every_probability=len(classes) == 2 or bool(rules & {"roc_auc", "pr_auc"}),
-        notes=notes,
+def are_zeros_and_ones(labels: Iterable[str] | None) -> bool:
+    return labels is not None and set(map(loosely, labels)) <= ZERO_ONE
+
+
+def stated_classes(loaded: Loaded) -> list[str] | None:
+    """The policy's list, or that of the JSON file that it names, such as a Hugging Face model's config.json."""
+    classes = loaded.policy.classes
+    if classes and len(classes) == 1 and classes[0].lower().endswith(".json"):
+        try:
+            content = json.loads(Path(classes[0]).read_bytes())
+            by_id = content.get("id2label", content) if isinstance(content, dict) else dict(enumerate(content))
+            classes = [str({int(place): label for place, label in by_id.items()}[i]) for i in range(len(by_id))]
+        except OSError as error:
+            raise GateError(f"{loaded.at('classes')}cannot read {classes[0]}: {error.strerror}.") from None
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            raise GateError(
+                f"{loaded.at('classes')}{classes[0]} has no `id2label` that maps 0, 1, 2 and so on to the classes."
+            ) from None
+    if classes is not None and not 2 <= len(classes) <= limits.CLASSES:
+        raise GateError(f"{loaded.at('classes')}list from 2 to {limits.CLASSES:,} classes, not {len(classes):,}.")
+    if twice := [label for label, count in Counter(classes or ()).items() if count > 1]:
+        raise GateError(f"{loaded.at('classes')}'{shorten(twice[0])}' is listed twice. Give each class its own name.")
+    return classes
+
+
+def assumed_order(column: str, width: int, targets: Mapping[str, int], *, numeric: bool) -> list[str]:
+    """The classes of a list's entries where nothing names them: the sorted labels, as `predict_proba` has them."""
+    numbered = [str(place) for place in range(width)]
+    if len(targets) == width:
+        return sorted(targets, key=float if numeric else None)
+    if set(map(loosely, targets)) <= set(map(loosely, numbered)):
+        return numbered
+    raise GateError(
+        f"'{column}' has {width:,} columns, and the target {counted(len(targets), 'different value')}. List the "
+        "classes in the columns' order as `classes` in the policy, and any label that is only padding as `ignore`."
     )
 
 
-def _are_zeros_and_ones(labels: set[str] | None) -> bool:
-    return labels is not None and set(map(loosely, labels)) <= _ZERO_ONE
-
-
-def _gives_scores(model: Model, task: str, targets: set[str], values: Distinct, loaded: Loaded) -> bool:
-    if isinstance(model, dict):
-        return True
-    predicted = values[model]
-    if predicted is None:
-        if task == "multiclass":
-            raise GateError(
-                f"'{model}' holds fractions or more than {limits.CLASSES:,} labels. A multiclass model needs a column "
-                "of labels, or a pattern such as proba_* that matches a column for each class."
-            )
-        return True
-    loose, known = set(map(loosely, predicted)), set(map(loosely, targets))
-    numeric = all(label.lstrip("-").replace(".", "", 1).isdecimal() for label in loose)
-    if task == "binary" and numeric and (not loose <= known | _ZERO_ONE or not known <= loose | _ZERO_ONE):
-        return not loose <= known
-    if task == "multiclass" and predicted and targets and not loose & known and len(loose) > 1:
-        raise GateError(
-            f"'{model}' holds {listing(in_order(predicted), 4)} and the target {listing(in_order(targets), 4)}: "
-            "no label is in both. Write the predictions with the target's labels."
-        )
-    return task == "binary" and numeric and loaded.policy.loss in ("log_loss", "brier")
-
-
-def _classes(task: str, roles: Roles, targets: set[str], predicted: list[set[str]], loaded: Loaded) -> list[str]:
-    if patterns := [model for model in roles.models.values() if isinstance(model, dict)]:
-        if len(patterns[0]) > limits.CLASSES:
-            raise GateError(f"The pattern matches {len(patterns[0]):,} classes; the limit is {limits.CLASSES:,}.")
+def found_classes(
+    task: str, named: Sequence[Sequence[str]], labels: Sequence[Counter[str]], loaded: Loaded
+) -> list[str]:
+    """The classes that the models have scores for, else those that the target and the predicted labels hold."""
+    targets = labels[0]
+    if named:
         spelt = {loosely(label): label for label in targets}
-        classes = [star if star in targets else spelt.get(loosely(star), star) for star in patterns[0]]
+        own = [[name if name in targets else spelt.get(loosely(name), name) for name in model] for model in named]
+        classes, matcher = own[0], Matcher(own[0])
+        classes += dict.fromkeys(name for model in own[1:] for name in model if matcher.index(name) is None)
+        if len(classes) > limits.CLASSES:
+            raise GateError(f"The model has scores for {len(classes):,} classes; the limit is {limits.CLASSES:,}.")
     else:
-        classes, matcher = list(targets), Matcher(targets)
-        classes += {label for labels in predicted for label in labels if matcher.index(label) is None}
-    if task == "binary" and len(classes) < 2 and not patterns:  # a table may hold only one of the two outcomes
-        stated = loaded.policy.positive
-        other = ["0", "1"] if _are_zeros_and_ones(set(classes)) else [stated or "", "other"]
-        classes += [label for label in other if Matcher(classes).index(label) is None][: 2 - len(classes)]
-    if (task == "binary" and len(classes) != 2) or (patterns and len(classes) < 2):
-        raise GateError(
-            f"A {task} task cannot have the classes {listing(in_order(classes))}. "
-            "Mend labels that are misspelt, or choose another --task."
+        matcher = Matcher(targets)
+        classes = in_order({*targets, *(label for found in labels for label in found if matcher.index(label) is None)})
+    if task == "binary" and len(classes) < 2 and not named:  # a table may hold only one of the two outcomes
+        other = ["0", "1"] if are_zeros_and_ones(classes) else [loaded.policy.positive or "", "other"]
+        classes = in_order(
+            classes + [label for label in other if Matcher(classes).index(label) is None][: 2 - len(classes)]
         )
-    return in_order(classes)
+    return classes
 
 
-def _columns(model: Model, classes: list[str]) -> list[str]:
-    if isinstance(model, str):
-        return [model]
-    matcher, columns = Matcher(model), list(model.values())
-    places = [matcher.index(label) for label in classes]
-    if None in places or len(columns) != len(classes):
-        raise GateError(f"The columns {listing(columns)} are not one for each of the classes {listing(classes)}.")
-    return [columns[place] for place in places if place is not None]
+class Coder:
+    """Finds a label's class: by its name or, where the policy lists the classes, by its place, as 2 or LABEL_2."""
+
+    def __init__(self, classes: Sequence[str], *, stated: bool) -> None:
+        self._classes, self._matcher = classes, Matcher(classes)
+        self._by_place = stated and not any(re.fullmatch(r"\d+\.0", loosely(label)) for label in classes)
+
+    def index(self, label: str) -> int | None:
+        if (index := self._matcher.index(label)) is not None or not self._by_place:
+            return index
+        place = re.fullmatch(r"(?:label_)?(\d{1,9})(?:\.0)?", loosely(label))
+        return int(place[1]) if place and int(place[1]) < len(self._classes) else None
+
+    def codes(self, column: str, labels: Counter[str]) -> dict[str, int]:
+        found = {label: self.index(label) for label in labels}
+        if unknown := [label for label, index in found.items() if index is None]:
+            shown, private = public(unknown, labels)
+            raise GateError(
+                f"'{column}' holds {shown}, but the model's classes are {listing(self._classes)}. "
+                "Name the classes as `classes` in the policy, and any label that is only padding as `ignore`.",
+                private=private,
+            )
+        return {label: index for label, index in found.items() if index is not None}
+
+    def places(self, names: Sequence[str], what: str, *, whole: bool) -> list[int]:
+        """The class of each of a model's scores. Unless it is a fitted model, it needs one for every class."""
+        places = [index for name in names if (index := self.index(name)) is not None]
+        if len(set(places)) < len(names) or (whole and len(places) != len(self._classes)):
+            raise GateError(f"{what} are not one for each of the classes {listing(self._classes)}.")
+        return places
 
 
-def _positive(classes: list[str], roles: Roles, scored: set[str], loaded: Loaded) -> int | None:
-    matcher, stated = Matcher(classes), loaded.policy.positive
-    if stated is not None:
-        if (index := matcher.index(stated)) is None:
+def positive_class(classes: Sequence[str], coder: Coder, targets: Counter[str], loaded: Loaded) -> int | None:
+    if (stated := loaded.policy.positive) is not None:
+        if (index := coder.index(stated)) is None:
             raise GateError(
                 f"{loaded.at('positive')}there is no label '{shorten(stated)}'. {suggestion(stated, classes)}"
             )
         return index
-    if set(map(loosely, classes)) in (_ZERO_ONE, {"-1.0", "1.0"}):
-        return matcher.index("1")
-    for key, model in roles.models.items():
-        if key in scored and isinstance(model, str):
-            raise GateError(
-                f"'{model}' is the probability of which label: {listing(classes)}? "
-                "Say so with --positive, or with `positive:` in the policy."
-            )
+    if set(map(loosely, classes)) in (ZERO_ONE, {"-1.0", "1.0"}) or (targets and are_zeros_and_ones(targets)):
+        return coder.index("1")
     return None

@@ -1,6 +1,8 @@
 """Regression: a model predicts the mean, the median, or one or several quantiles of a number."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,20 +11,34 @@ import polars as pl
 from gate.core.objects import Array, Errors
 from gate.core.problems import GateError
 from gate.core.wording import listing
+from gate.data.table import Table
 from gate.data.values import numbers
-from gate.inputs.roles import Model, Roles, chosen_loss
+from gate.inputs.matrices import matrix
+from gate.inputs.roles import Model, Roles, columns_of
 from gate.policy.load import Loaded
 from gate.policy.values import number
-from gate.tasks.base import MISSING_PREDICTION, MISSING_TARGET, Fault, Task, number_faults
+from gate.tasks.base import MISSING_PREDICTION, MISSING_TARGET, Fault, Task, chosen_loss, list_faults, number_faults
+
+_DAY = 86_400e6
+"""In microseconds, which is how `numbers` gives a date."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Regression(Task):
     target: str
+    lists: Mapping[str, Sequence[int]]
+    """For each column of lists, the place of each level in a list."""
+    dated: bool = False
 
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
         for name in self.columns:
-            yield from number_faults(frame[name], MISSING_TARGET if name == self.target else MISSING_PREDICTION)
+            advice = MISSING_TARGET if name == self.target else MISSING_PREDICTION
+            if self.dated:
+                yield Fault(f"'{name}' is empty", advice, frame[name].is_null().to_numpy())
+            elif width := len(self.lists.get(name, ())):
+                yield from list_faults(name, matrix(frame, [name], width).sum(axis=1), width)
+            else:
+                yield from number_faults(frame[name], advice)
         if self.loss == "percentage":
             yield Fault(
                 f"The percentage loss divides by the target, and '{self.target}' is zero",
@@ -30,16 +46,38 @@ class Regression(Task):
                 np.abs(numbers(frame[self.target])) < 1e-30,
             )
 
+    def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
+        """A list is shown as a column for each level."""
+        shown = []
+        for column in super().shown(frame, errors):
+            if places := self.lists.get(column.name):
+                values = matrix(frame, [column.name], len(places))[:, places].T
+                names = [f"{column.name}:{level}" for level in self.levels] or [column.name]
+                shown += [pl.Series(name, part) for name, part in zip(names, values, strict=True)]
+            else:
+                shown.append(column)
+        return shown
+
     def shared(self, frame: pl.DataFrame) -> dict[str, Array]:
-        return {"target": numbers(frame[self.target])}
+        target = numbers(frame[self.target])
+        return {"target": target / _DAY if self.dated else target}
+
+    def outputs(self, model: str, frame: pl.DataFrame) -> Array:
+        columns = self.models[model]
+        places = self.lists.get(columns[0])
+        found = matrix(frame, columns, len(places))[:, places] if places else matrix(frame, columns)
+        return found / _DAY if self.dated else found.astype(float, copy=False)
 
     def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
-        target, columns = shared["target"], [numbers(frame[name]) for name in self.models[model]]
-        prediction = columns[int(np.abs(np.array(self.levels or [0.5]) - 0.5).argmin())]
+        return self.errors_of(model, self.outputs(model, frame), shared)
+
+    def errors_of(self, model: str, outputs: Array, shared: Mapping[str, Array]) -> Errors:
+        target = shared["target"]
+        prediction = outputs[:, int(np.abs(np.array(self.levels or [0.5]) - 0.5).argmin())]
         error = target - prediction
         errors = {"prediction": prediction, "error": error / target if self.loss == "percentage" else error}
         if self.levels:
-            errors |= _quantile_errors(target, np.column_stack(columns), np.array(self.levels))
+            errors |= _quantile_errors(target, outputs, np.array(self.levels))
         if self.loss == "pinball":
             return errors | {"loss": errors["pinball"], "residual": np.copysign(errors["pinball"], error)}
         residual = error * np.abs(error) if self.loss == "squared" else errors["error"]
@@ -53,47 +91,77 @@ def _quantile_errors(target: Array, quantiles: Array, levels: Array) -> Errors:
     return {"quantiles": quantiles, "pinball": (above * (levels - (above < 0))).mean(axis=1), "coverage": covered}
 
 
-def regression(roles: Roles, loaded: Loaded) -> Task:
-    stated = loaded.policy.predicts
-    levels = sorted(set(stated.quantile)) if stated else []
-    if not levels and isinstance(first := next(iter(roles.models.values())), dict):
-        levels = sorted(_by_level(first))
-    central = levels in ([], [0.5])
+def regression(table: Table, roles: Roles, widths: Mapping[str, int], loaded: Loaded) -> Task:
+    """`widths` has the models whose column holds lists."""
+    assert roles.target is not None
+    stated = list(dict.fromkeys(loaded.policy.predicts.quantile)) if loaded.policy.predicts else []
+    levels, first = sorted(stated), next(iter(roles.models.values()))
+    if not levels and isinstance(first, dict):
+        levels = sorted(_by_level(first, stated))
+    lists = {}
+    for name, width in widths.items():
+        if width != (len(stated) or 1):
+            raise GateError(
+                f"'{roles.models[name]}' has {width:,} columns. Give one prediction for each row, or the quantiles' "
+                "levels in their order, as in `predicts: {quantile: [0.1, 0.5, 0.9]}`."
+            )
+        lists[str(roles.models[name])] = [stated.index(level) for level in sorted(stated)] or [0]
+    models = {name: _columns(model, levels, stated, widths.get(name, 1)) for name, model in roles.models.items()}
+    dated = _is_dated(table, [roles.target, *(column for columns in models.values() for column in columns)])
+    losses = ["absolute", "squared", *["percentage"] * (not dated), *["pinball"] * len(levels)]
     return Regression(
         name="regression",
         kind="quantile" if levels else "regression",
-        loss=chosen_loss(
-            loaded, ["absolute", "squared", "percentage", "pinball"][: 3 + len(levels)] if central else ["pinball"]
-        ),
+        loss=chosen_loss(loaded, losses if levels in ([], [0.5]) else ["pinball"]),
         target=roles.target,
-        models={name: _columns(model, levels) for name, model in roles.models.items()},
+        models=models,
         levels=levels,
+        lists=lists,
+        dated=dated,
+        lacking=dict.fromkeys(("mape", "wape", "wql"), "amounts, and these are dates") if dated else {},
+        notes=["The target is a date, so errors are in days."] * dated,
     )
 
 
-def _by_level(model: dict[str, str]) -> dict[float, str]:
-    """Reads what the * stands for as 0.9 or, where any is 1 or more or starts with 0, as 90 percent."""
-    try:
-        stars = {number(star.replace("_", ".")): column for star, column in model.items()}
-    except ValueError:
-        stars = {0.0: ""}
-    scale = 100 if max(stars) >= 1 else 1
-    if not 0 < min(stars) <= max(stars) < scale or len(stars) < len(model):
+def _is_dated(table: Table, columns: Sequence[str]) -> bool:
+    dated = [name for name in columns if table.schema[name].is_temporal()]
+    if dated and (others := [name for name in columns if name not in dated]):
         raise GateError(
-            f"The columns {listing(list(model.values()))} do not name quantiles. "
-            "In a regression's pattern the * stands for the level, as in q_0.9 or q_90."
+            f"'{dated[0]}' holds dates, and '{others[0]}' does not. Write both as dates, such as 2027-03-31."
         )
-    return {round(star / scale, 10): column for star, column in stars.items()}
+    return bool(dated)
 
 
-def _columns(model: Model, levels: Sequence[float]) -> list[str]:
+def _by_level(model: dict[str, str], stated: Sequence[float]) -> dict[float, str]:
+    """A level is written as 0.9 or as 90. Columns that name no number, such as `q_mean`, are passed over."""
+    written: dict[str, float] = {}
+    for star, column in model.items():
+        # The pattern may hold the start of the number, as `0.*` does.
+        whole = re.findall(rf"(?:(?<!\d)0\.)?\d*{re.escape(star)}", column)[-1]
+        with suppress(ValueError):
+            written[column] = number(whole.replace("_", "."))
+    highest = max(written.values(), default=0)
+    scales = [1] if highest < 1 else [100] if highest >= 10 else []  # q_1 and q_9 may be tenths or hundredths
+    for scale in [*scales, *((100, 10, 1000) if stated else ())]:
+        levels = {round(value / scale, 10): column for column, value in written.items()}
+        fits = levels and 0 < min(levels) <= max(levels) < 1 and len(levels) == len(written)
+        if fits and all(round(level, 10) in levels for level in stated):
+            return levels
+    wanted = f"the quantiles {listing(stated)}" if stated else "quantiles"
+    raise GateError(
+        f"The columns {listing(columns_of([model]))} do not name {wanted}. In a regression's pattern the * stands for "
+        "the level, as in q_0.9 or q_90; for q_9 or q_975, give the levels as `predicts: {quantile: [...]}`."
+    )
+
+
+def _columns(model: Model, levels: Sequence[float], stated: Sequence[float], width: int) -> list[str]:
     if isinstance(model, str):
-        if len(levels) > 1:
+        if len(levels) > width:
             raise GateError(
                 f"'{model}' is one column, but there are {len(levels)} quantiles. Give a pattern, as in q_*."
             )
         return [model]
-    columns = _by_level(model)
+    columns = _by_level(model, stated)
     if absent := [level for level in levels if round(level, 10) not in columns] or not levels:
         raise GateError(f"None of the columns {listing(list(model.values()))} is for the quantile {absent}.")
     return [columns[round(level, 10)] for level in levels]
