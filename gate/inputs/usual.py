@@ -16,7 +16,11 @@ _BASELINE = ("baseline", "y_baseline", "production", "champion", "baseline_predi
 
 USUAL: Mapping[str, Mapping[str, Sequence[str]]] = {
     TABULAR: {"id": ("id",), "target": _TARGET, "prediction": _PREDICTION, "baseline": _BASELINE},
-    "custom": {"id": ("id",), "prediction": _PREDICTION, "baseline": _BASELINE},
+    "custom": {
+        "id": ("id", "question_id", "problem_id", "prompt_id"),
+        "prediction": _PREDICTION,
+        "baseline": _BASELINE,
+    },
     "ranking": {
         "id": ("query_id", "qid", "query-id", "query", "topic_id", "topic", "user_id", "userid", "user", "id"),
         "item": (
@@ -53,7 +57,7 @@ def usual_columns(role: str, task: str, loaded: Loaded, finder: Finder) -> list[
     taken = {folded(value) for _, value in loaded.policy.columns if isinstance(value, str)}
     names = [name for name in USUAL[task].get(role, ()) if name not in taken]
     found = [column for name in names for column in finder.columns if folded(column) == name]
-    if found and (task in _BY_PREFERENCE or folded(found[0]) == "target"):
+    if found and (task in _BY_PREFERENCE or folded(found[0]) in ("target", "id")):
         return [column for column in found if folded(column) == folded(found[0])]
     return found
 

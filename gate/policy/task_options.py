@@ -32,7 +32,11 @@ class RankingOptions(Section):
     min_relevance: Number | None = Field(default=None, gt=0)
     """The relevance from which an item counts for MAP, MRR, precision and recall. Default: any above 0."""
     order: Literal["descending", "ascending"] | None = None
-    """Scores put the highest first, and ranks the lowest."""
+    """Scores put the highest first; ranks and distances put the lowest first."""
+    ties: Literal["average", "item"] | None = None
+    """Tied scores count as the mean over their orders, or are ordered by item id, descending, as in trec_eval."""
+    unanswered: Literal["zero"] | None = None
+    """Confirms that the queries and items which the baseline left out count against it."""
 
 
 class SegmentationOptions(Section):
@@ -57,6 +61,8 @@ class AttentionOptions(Section):
     """What the rows of a matrix are. Default: told from the axis along which the weights add up to one."""
     width: Number = Field(default=0.2, gt=0)
     """The g of the guided-attention loss: how far from the diagonal attention may stray."""
+    padded: Literal[False] | None = None
+    """Confirms that matrices of one length hold no padding."""
 
 
 class TaskOptions(Section):

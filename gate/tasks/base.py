@@ -11,6 +11,7 @@ import polars as pl
 from gate.core import limits
 from gate.core.objects import Array, Comparison, Errors, comparisons_of
 from gate.core.problems import GateError
+from gate.core.result import Words
 from gate.core.wording import listing
 from gate.data.names import Finder
 from gate.data.table import Table
@@ -38,6 +39,7 @@ class Task(ABC):
     kind: str
     """One of checks.base.KINDS: picks the default policy and the checks that apply."""
     loss: str
+    words: Words = field(default_factory=Words)
     target: str | None = None
     models: Mapping[str, Sequence[str]]
     """Each model's columns, by a name from `model_names`: any number of candidates, a baseline and its reruns."""

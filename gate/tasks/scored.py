@@ -1,62 +1,70 @@
 """The task of objects whose numbers are already columns: queries, images, utterances and the user's own scores."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gate.core.escape import safe_name
-from gate.core.objects import Array, Errors, model_names
+from gate.core.objects import BASELINE, CANDIDATE, RERUN, Array, Errors
 from gate.core.problems import GateError
-from gate.core.request import Request
-from gate.core.wording import listing
 from gate.data.csv_output import to_csv
-from gate.data.names import Finder, folded
+from gate.data.names import Finder
 from gate.data.table import LocalTable, Table
 from gate.data.values import numbers
-from gate.inputs.given import arrays_in
+from gate.inputs.roles import Roles
 from gate.policy.load import Loaded
 from gate.tasks.base import MISSING_PREDICTION, Fault, Prepared, Task, number_faults
 
-_OWN = "__gate_own "
+_COMPUTED = "__gate_computed "
 _PICTURES = 6
 
 Row = Mapping[str, Any]
-T = TypeVar("T")
 
 
-def own(name: str, model: int = 0) -> str:
+def computed(name: str, model: str = CANDIDATE) -> str:
     """The column of something that a task worked out. No column of the user's has such a name."""
-    return f"{_OWN}{'baseline_' * model}{name}"
+    return _COMPUTED + _title(name, model)
 
 
-def by_name(models: Sequence[T]) -> dict[str, T]:
-    """What is listed for the candidate, then the baseline, then its reruns."""
-    return dict(zip(model_names(baseline=len(models) > 1, reruns=len(models[2:])), models, strict=True))
+def _title(name: str, model: str) -> str:
+    return name if model == CANDIDATE else f"{model}_{name}"
 
 
-def own_columns(names: Sequence[str], models: int) -> dict[str, dict[str, str]]:
-    return by_name([{name: own(name, model) for name in names} for model in range(models)])
+def each_model(names: Sequence[str], models: Iterable[str]) -> dict[str, dict[str, str]]:
+    return {model: {name: computed(name, model) for name in names} for model in models}
 
 
-def side_by_side(names: Sequence[str], models: int) -> list[str]:
-    return [own(name, model) for name in names for model in range(models)]
+def without_reruns(models: Iterable[str]) -> list[str]:
+    return [model for model in models if not model.startswith(RERUN)]
+
+
+def references(models: Iterable[str]) -> list[str]:
+    """The models that candidates are measured against. A fault in one of these flatters a candidate."""
+    return [model for model in models if model == BASELINE or model.startswith(RERUN)]
+
+
+def called(model: str) -> str:
+    """How a sentence names it."""
+    return f"the {model}" if model in (CANDIDATE, BASELINE) else model
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scored(Task):
-    """The loss is the distance from `best` of each model's one column in `models`."""
+    """The loss is the distance from `words.best` of each model's one column in `models`."""
 
-    best: float = 0.0
-    higher_is_better: bool = False
     arrays: Mapping[str, Mapping[str, str]]
     """For each model, the column of each array that checks may ask for."""
     display: Sequence[str] = ()
-    """What a debug sample shows."""
+    """The computed columns of each model that a debug sample shows. Default: the model's own column."""
+    display_once: Sequence[str] = ()
+    """Columns that it shows before those, and that no model changes."""
     hidden: Sequence[str] = ()
     """Further columns that are no features."""
+    bounded: bool = False
+    """Whether a value beyond the best is a mistake. Otherwise it has no loss."""
     label: str = ""
     """The column that names a picture."""
     draw: Callable[[Row], bytes] | None = field(default=None, compare=False)
@@ -68,16 +76,18 @@ class Scored(Task):
 
     @property
     def display_columns(self) -> list[str]:
-        return [*self.display, *self.hidden]
+        return [*self.display_once, *self.hidden]
 
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
+        best, beyond = self.words.best, "above" if self.words.higher_is_better else "below"
         for (name,) in self.models.values():
             yield from number_faults(frame[name], MISSING_PREDICTION)
-            yield Fault(
-                f"'{name}' is {'above' if self.higher_is_better else 'below'} the best score of {self.best:g}",
-                "Correct `best_score` or `direction` in the policy.",
-                self._loss(frame[name]) < -1e-6 * abs(self.best),
-            )
+            if self.bounded:
+                yield Fault(
+                    f"'{name}' is {beyond} the best score of {best:g}",
+                    "Correct `best_score` or `direction` in the policy.",
+                    self._loss(frame[name]) < -1e-6 * abs(best),
+                )
 
     def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
         loss = np.maximum(self._loss(frame[self.models[model][0]]), 0)
@@ -85,10 +95,17 @@ class Scored(Task):
         return found | {"loss": loss, "residual": loss}
 
     def _loss(self, column: pl.Series) -> Array:
-        return self.best - numbers(column) if self.higher_is_better else numbers(column) - self.best
+        return self.words.best - numbers(column) if self.words.higher_is_better else numbers(column) - self.words.best
 
     def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
-        return [frame[name].alias(name.removeprefix(_OWN)) for name in self.display]
+        if not self.display:
+            return super().shown(frame, errors)
+        roles = dict(zip(errors, (CANDIDATE, BASELINE), strict=False))
+        return [frame[name].alias(name.removeprefix(_COMPUTED)) for name in self.display_once] + [
+            frame[computed(name, model)].alias(_title(name, role))
+            for name in self.display
+            for model, role in roles.items()
+        ]
 
     def files(self, samples: Mapping[str, pl.DataFrame]) -> dict[str, bytes]:
         if self.draw is None:
@@ -108,20 +125,11 @@ def _array(column: pl.Series) -> Array:
     return column.to_numpy() if column.dtype == pl.Array else numbers(column)
 
 
-def column_for(role: str, usual: Sequence[str], loaded: Loaded, finder: Finder, *, needed: str = "") -> str | None:
-    """The policy's column for the role, else the first with a usual name. `needed` says what a required one holds."""
-    columns = loaded.policy.columns
-    if (name := getattr(columns, role)) is not None:
-        return finder.find(name, loaded.at("columns", role) if loaded.stated("columns", role) else "")
-    taken = {folded(value) for _, value in columns if isinstance(value, str)}
-    found = next(filter(None, (finder.first([option]) for option in usual if option not in taken)), None)
-    if found is None and needed:
-        flag = f"with --{role}, or " if hasattr(Request, role) else ""
-        finder.problems.append(
-            f"Which column holds {needed}? Name it {flag}as columns.{role} in the policy. "
-            f"{finder.table} has {listing(finder.columns, 30)}."
-        )
-    return found
+def one_column_each(roles: Roles, task: str) -> dict[str, str]:
+    columns = {model: column for model, column in roles.models.items() if isinstance(column, str)}
+    if len(columns) < len(roles.models):
+        raise GateError(f"The task {task} takes one column for each model, not a pattern.")
+    return columns
 
 
 def refuse_loss(loaded: Loaded, task: str) -> None:
@@ -130,23 +138,17 @@ def refuse_loss(loaded: Loaded, task: str) -> None:
             raise GateError(f"{loaded.at(key)}'{key}' does not apply to the task {task}, which has a loss of its own.")
 
 
-def refuse_all_but_files(request: Request) -> None:
-    """What only a table can take must not be passed over, or a baseline would be lost in silence."""
-    given = [name for name in ("model", "baseline_model", "derive") if getattr(request, name) is not None]
-    if given := [*given, *arrays_in(request)]:
-        raise GateError(f"`{given[0]}` cannot be used with these inputs. Save each model's output, and give the paths.")
-
-
-def prepared(table: Table, task: Scored, loaded: Loaded, key: str, file: str, values: Sequence[str]) -> Prepared:
-    """For a table that a task made. Unless it lies on a cluster, every object's `values` also go to a file."""
+def prepared(table: Table, task: Scored, loaded: Loaded, key: str, values: Collection[str]) -> Prepared:
+    """For a table that a task made. Unless it lies on a cluster, each model's `values` also go to a file."""
     refuse_loss(loaded, task.name)
-    visible = [name for name in table.schema if not name.startswith(_OWN)]
+    if references(task.models) and BASELINE not in task.models:
+        raise GateError("Reruns are other runs of the baseline, and there is none. Name it with --baseline.")
     files = {}
     if isinstance(table, LocalTable):
-        frame = table.collect([key, *values]).sort(key)
-        titles = [name.removeprefix(_OWN) for name in values]
-        frame.columns = ["id" if key in titles else key, *titles]
-        files[file] = to_csv(frame)
-    finder = Finder(table.name, visible, loaded.policy.columns.exclude)
-    task = replace(task, hidden=[name for name in table.schema if name.startswith(_OWN)])
-    return Prepared(table, task, loaded.with_columns(id=key), finder, files)
+        titles = {computed(name, model): _title(name, model) for name in values for model in task.models}
+        frame = table.collect([key, *titles]).sort(key)
+        frame.columns = ["id" if key in titles.values() else key, *titles.values()]
+        files[f"per-{task.words.object}.csv"] = to_csv(frame)
+    hidden = [name for name in table.schema if name.startswith(_COMPUTED)]
+    finder = Finder(table.name, [name for name in table.schema if name not in hidden], loaded.policy.columns.exclude)
+    return Prepared(table, replace(task, hidden=hidden), loaded, finder, files, key=(key,))

@@ -98,6 +98,30 @@ def test_input_that_only_the_baseline_reaches_was_skipped(command):
     assert pd.read_csv("gate-report/per-utterance.csv")["skipped"][0] == 0.5
 
 
+def test_padding_that_holds_weights_is_not_judged_as_speech(command):
+    """A model that dawdles would look better than the baseline, whose alignment ends where the padding starts."""
+    sound = np.eye(10)[np.arange(60).clip(max=29) // 3]
+    np.save("old.npy", [sound] * 8), np.save("new.npy", [np.eye(10)[np.arange(60) // 6]] * 8)
+    pd.DataFrame({"id": range(8), "output_length": 30}).to_csv("lengths.csv", index=False)
+    arguments = "--task", "attention", "--prediction", "new.npy", "--baseline", "old.npy", "--no-report", "--no-mlflow"
+    assert "look padded" in command("check", *arguments).err
+    assert command("check", "lengths.csv", *arguments).code == 1
+
+
+def test_the_candidates_length_does_not_cut_the_baseline_short(command):
+    np.save("new.npy", np.eye(8)[np.arange(16) // 2]), np.save("old.npy", np.eye(8)[np.arange(32) // 4])
+    Path("manifest.csv").write_text("prediction,baseline,output_length\nnew.npy,old.npy,16\n")
+    assert per_utterance("manifest.csv")["baseline_output_steps"][0] == 32
+
+
+def test_input_that_the_candidate_truncated_was_skipped():
+    Path("new").mkdir(), Path("old").mkdir()
+    for inputs in (6, 8, 16):
+        np.save(f"new/{inputs:02}.npy", np.eye(min(inputs, 8))), np.save(f"old/{inputs:02}.npy", np.eye(inputs))
+    gate.check(task="attention", prediction="new", baseline="old", mlflow=False, report=False)
+    assert pd.read_csv("gate-report/per-utterance.csv")["skipped"].to_list() == [0, 0, 0.5]
+
+
 def test_without_a_baseline_attention_that_learnt_nothing_is_blocked(command):
     write_folders(5)
     np.save("flat.npy", np.full((5, 30, 10), 0.1))
@@ -108,13 +132,13 @@ def test_without_a_baseline_attention_that_learnt_nothing_is_blocked(command):
 @pytest.mark.parametrize(
     ("matrix", "message"),
     [
-        (np.ones((4, 6, 3)), "new/001.npy has the shape (4, 6, 3)"),
-        (np.ones(7), "new/001.npy has the shape (7,)"),
-        (np.ones((0, 3)), "new/001.npy"),
-        (-np.ones((6, 3)), "new/001.npy holds negative weights"),
-        (np.zeros((6, 3)), "new/001.npy holds only zeros"),
-        (np.full((6, 3), np.inf), "new/001.npy holds NaN or infinite"),
-        (np.array([["a"]]), "new/001.npy holds <U1"),
+        (np.ones((4, 6, 3)), "File 2 of new has the shape (4, 6, 3)"),
+        (np.ones(7), "File 2 of new has the shape (7,)"),
+        (np.ones((0, 3)), "File 2 of new"),
+        (-np.ones((6, 3)), "File 2 of new holds negative weights"),
+        (np.zeros((6, 3)), "File 2 of new holds only zeros"),
+        (np.full((6, 3), np.inf), "File 2 of new holds NaN or infinite"),
+        (np.array([["a"]]), "File 2 of new holds <U1"),
     ],
 )
 def test_a_bad_matrix_is_named(command, matrix, message):
@@ -130,7 +154,7 @@ def test_a_bad_matrix_is_named(command, matrix, message):
     [
         ("a,new/000.npy,999", "fewer than its stated lengths"),
         ("a,new/000.npy,0", "'input_length' is no whole number above 0 in row 1"),
-        ("a,new/absent.npy,5", "Cannot read new/absent.npy"),
+        ("a,new/absent.npy,5", "in row 1 of manifest.csv cannot be read: no such file"),
         ("a,,5", "'prediction' is empty in row 1"),
     ],
 )

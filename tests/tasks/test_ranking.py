@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import pickle
 from pathlib import Path
 
@@ -76,7 +77,7 @@ def test_the_conventions_of_trec_eval():
     """Ties go by id, descending; the ideal holds what the run missed; a negative grade gains nothing."""
     Path("run").write_text("q Q0 a 1 2 t\nq\tQ0  b 2 2 t and more\r\n\n  q Q0 c 3 1.0000000001 t\nq Q0 d 4 1 t\n")
     Path("qrels").write_text("q 0 a 2\nq 0 b -1\nq 0 d 1\nq 0 missed 1\n")
-    (values,) = per_query("run", qrels="qrels").to_dict("records")
+    (values,) = per_query("run", qrels="qrels", ranking={"ties": "item"}).to_dict("records")
     assert values["mrr"] == 1 / 2
     assert values["map"] == pytest.approx((1 / 2 + 2 / 4) / 3)
     assert values["precision@10"] == 0.2
@@ -139,7 +140,12 @@ def test_every_shape_of_input_gives_the_same_values():
     Path("run.gz").write_bytes(gzip.compress(Path("prediction.run").read_bytes()))
     as_item_lists(table).to_csv("lists.csv", index=False)
     table[["query", "item", "relevance"]].to_csv("qrels.csv", index=False)
+    beir = table[["query", "item", "relevance"]].set_axis(["query-id", "corpus-id", "score"], axis=1)
+    beir.to_csv("test.tsv", sep="\t", index=False), beir.to_csv("short.tsv", sep="\t", index=False, header=False)
     new, old = table.drop(columns="baseline"), table[["query", "item", "baseline"]][::-1]
+    old.astype(float).to_csv("floats.csv", index=False)
+    score_lists = table.groupby("query", as_index=False)[["relevance", "prediction", "baseline"]].agg(list)
+    score_lists.to_csv("scores.csv", index=False)
     ranks = table.groupby("query")[["prediction", "baseline"]].rank(ascending=False).add_suffix("_rank")
     expected = per_query(table)
     for data, options in [
@@ -150,27 +156,42 @@ def test_every_shape_of_input_gives_the_same_values():
         (new.drop(columns="relevance"), {"baseline_from": old, "qrels": "qrels"}),
         ("run.gz", {"qrels": "qrels", "baseline_from": "baseline.run"}),
         ("run.gz", {"qrels": "qrels.csv", "baseline": "baseline.run"}),
+        ("run.gz", {"qrels": "test.tsv", "baseline": "baseline.run"}),
+        ("run.gz", {"qrels": "short.tsv", "baseline": "baseline.run"}),
+        (new, {"baseline_from": "floats.csv"}),
         (as_item_lists(table), {}),
         (
             as_item_lists(table).drop(columns="baseline"),
             {"baseline_from": as_item_lists(table).drop(columns="prediction")},
         ),
         ("lists.csv", {}),
-        (table.groupby("query", as_index=False)[["relevance", "prediction", "baseline"]].agg(list), {}),
+        (score_lists, {}),
+        ("scores.csv", {}),
     ]:
         pd.testing.assert_frame_equal(per_query(data, **options).sort_values("query", ignore_index=True), expected)
 
 
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_a_run_may_be_read_in_pieces(monkeypatch, shuffled):
+def test_the_order_of_a_runs_lines_does_not_matter():
     table = rankings(12)
-    write_trec(table.sample(frac=1, random_state=0) if shuffled else table)
-    whole = per_query("prediction.run", qrels="qrels")
-    monkeypatch.setattr("gate.tasks.ranking.trec.PIECE_BYTES", 450)
-    pd.testing.assert_frame_equal(per_query("prediction.run", qrels="qrels"), whole)
-    Path("prediction.run").write_text(Path("prediction.run").read_text() + "\nbroken\n")
-    with pytest.raises(GateError, match="line 242"):
-        judge("prediction.run", qrels="qrels")
+    write_trec(table)
+    in_order = per_query("prediction.run", qrels="qrels")
+    write_trec(table.sample(frac=1, random_state=0))
+    pd.testing.assert_frame_equal(per_query("prediction.run", qrels="qrels"), in_order)
+
+
+def test_reruns_may_be_columns_tables_or_run_files():
+    table = rankings(30).assign(seed_1=rankings(30, skill=1.1).prediction, seed_2=rankings(30, skill=0.9).prediction)
+    expected = per_query(table, columns={"reruns": ["seed_*"]})
+    assert expected["rerun 2_ndcg"].to_list() == per_query(table, prediction="seed_2")["ndcg"].to_list()
+    for name in ("seed_1", "seed_2"):
+        table[["query", "item"]].assign(prediction=table[name]).to_csv(f"{name}.csv", index=False)
+        write_trec(table.assign(prediction=table[name]))
+        Path("prediction.run").rename(f"{name}.run")
+    write_trec(table)
+    found = per_query(table, columns={"reruns": ["seed_1.csv", "seed_2.csv"]})
+    pd.testing.assert_frame_equal(found.sort_values("query", ignore_index=True), expected)
+    found = per_query("prediction.run", qrels="qrels", baseline="baseline.run", columns={"reruns": ["seed_*.run"]})
+    pd.testing.assert_frame_equal(found.sort_values("query", ignore_index=True), expected)
 
 
 def test_lists_need_no_id_and_may_have_one_true_item():
@@ -183,9 +204,51 @@ def test_spaces_around_a_list_in_a_csv_file_do_not_matter():
     assert per_query("lists.csv")["mrr"].to_list() == [0.5]
 
 
-def test_tied_scores_gain_nothing_from_the_order_of_the_rows():
-    table = pd.DataFrame({"query": 1, "relevance": [1, 0, 0], "prediction": 0.5})
-    assert per_query(table)["mrr"].to_list() == per_query(table[::-1])["mrr"].to_list() == [pytest.approx(1 / 3)]
+def test_tied_scores_give_the_mean_over_all_their_orders():
+    scores, grades = np.array([3, 2, 2, 2, 2, 1, 1]), np.array([[0, 0, 1, 2, 0, 0, 1], [1, 1, 0, 1, 1, 0, 0]])
+    orders = np.array([[0, *a, *b] for a in itertools.permutations(range(1, 5)) for b in ([5, 6], [6, 5])])
+    checks = {name: {"k": 3, "min": 0} for name in ("ndcg", "map", "mrr", "precision", "recall", "seen")}
+    for grade in grades:
+        items = pd.DataFrame({"relevance": grade, "seen": np.arange(7) == 2})
+        tied = per_query(items.assign(query=0, prediction=scores), checks)
+        each = pd.concat(items.assign(query=q, prediction=scores - order / 100) for q, order in enumerate(orders))
+        assert tied.iloc[0, 1:].to_dict() == pytest.approx(per_query(each, checks).mean()[1:].to_dict())
+        assert tied["ndcg@3"][0] == pytest.approx(ndcg_score([grade], [scores], k=3))
+
+
+def test_ties_favour_neither_model():
+    table = rankings(200).assign(item=lambda t: t["item"] + 100 * (1 + t.relevance), prediction=0.0)
+    write_trec(table)
+    assert judge(table).verdict == "fail"
+    assert judge("prediction.run", qrels="qrels", baseline="baseline.run").verdict == "fail"
+    assert judge(table, ranking={"ties": "item"}).verdict == "pass"
+    coarse = table.assign(item=-table["item"] % 1000, baseline=(table.baseline > 0) * 1.0)
+    assert judge(coarse.assign(prediction=rankings(200, skill=0.25).prediction)).verdict == "fail"
+
+
+def test_distances_are_not_read_as_scores():
+    table = rankings(100, skill=0.3).assign(prediction=lambda t: -t.prediction, baseline=lambda t: -t.baseline)
+    with pytest.raises(GateError, match="order: ascending"):
+        judge(table)
+    assert judge(table, ranking={"order": "ascending"}).verdict == "fail"
+
+
+@pytest.mark.parametrize("lost", [lambda t: t["query"] >= 60, lambda t: t.index % 2 == 0])
+def test_gaps_in_the_baseline_give_no_head_start(lost):
+    table = rankings(100, skill=0.7)
+    table = table.assign(baseline=table.baseline.mask(lost(table)))
+    with pytest.raises(GateError, match="head start"):
+        judge(table)
+    assert judge(table, ranking={"unanswered": "zero"}).verdict == "pass"
+
+
+def test_queries_that_failed_to_join_are_refused_and_named_in_private():
+    write_trec(rankings(40).assign(query=lambda t: "q" + t["query"].astype(str)))
+    Path("qrels").write_text(Path("qrels").read_text().replace("q1", "Q1"))
+    with pytest.raises(GateError, match="no model answers 11 of the 40") as refusal:
+        judge("prediction.run", qrels="qrels", baseline="baseline.run")
+    assert "q17" in refusal.value.private[0]
+    assert "q17" not in str(refusal.value).lower()
 
 
 def test_an_unanswered_query_counts_against_the_model():
@@ -270,8 +333,8 @@ def test_queries_may_be_reduced_in_any_parts(shape):
 @pytest.mark.parametrize(
     ("change", "policy", "message"),
     [
-        (lambda t: pd.concat([t, t[45:46]]), {}, r"lists an item twice for 1 query \(2\)"),
-        (lambda t: t.assign(relevance=t.relevance.mask(t.index == 21)), {}, r"'relevance' is empty .* query \(1\)"),
+        (lambda t: pd.concat([t, t[45:46]]), {}, "lists an item twice for 1 query"),
+        (lambda t: t.assign(relevance=t.relevance.mask(t.index == 21)), {}, "'relevance' is empty or NaN for 1 query"),
         (lambda t: t.assign(prediction="high"), {}, "'prediction' is not a number for 5 queries"),
         (lambda t: t.assign(prediction=np.inf), {}, "'prediction' is infinite"),
         (lambda t: t.assign(query=t["query"].mask(t.index == 3)), {}, "'query' is empty in 1 of its rows"),
@@ -282,6 +345,7 @@ def test_queries_may_be_reduced_in_any_parts(shape):
         (lambda t: t, {"checks": {"seen": {"max": 0.1}}}, "'seen' needs"),
         (lambda t: t, {"checks": {"recall": {"class": "a", "min": 0.1}}}, "a ranking has none"),
         (lambda t: t, {"baseline_from": rankings(5, seed=1)}, "other relevances"),
+        (lambda t: t.assign(query=t.index), {}, "any order would be perfect"),
         (lambda t: t[:0], {}, "no rows"),
     ],
 )
@@ -296,7 +360,8 @@ def test_a_table_that_cannot_be_judged_is_refused(change, policy, message):
         ("prediction.run", "0 Q0 1 1 0.5 t\n0 Q0 2 1\n", "prediction.run, line 2"),
         ("prediction.run", "0 Q0 1 1 nan t\n", "prediction.run, line 1"),
         ("prediction.run", "0 Q0 1 1 2 t\n0 Q0 1 2 1 t\n", "prediction.run lists an item twice"),
-        ("prediction.run", "other Q0 1 1 2 t\n", "without judgements in qrels"),
+        ("qrels", "other 0 1 1\n", "without judgements in qrels"),
+        ("baseline.run", "0 Q0 other 1 2 t\n", "the baseline has no relevant item"),
         ("baseline.run", "", "baseline.run is empty"),
         ("qrels", "0 Q0 1 1 0.5 t\n", "qrels, line 1"),
         ("qrels", "0 0 1 1\n0 0 1 0\n", "qrels lists an item twice"),

@@ -209,6 +209,70 @@ def test_without_a_baseline_a_model_that_finds_nothing_is_blocked():
     assert judge(None).verdict == "fail"
 
 
+def write_png(path, rows, bits, colour_type, width=None):
+    """Pillow writes neither colour of 16 bits nor grey of 2."""
+    header = struct.pack(">IIBBBBB", width or rows.shape[1], len(rows), bits, colour_type, 0, 0, 0)
+    chunks = [b"IHDR" + header, b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)), b"IEND"]
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    Path(path).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
+
+
+def test_grey_of_two_bits_keeps_its_labels():
+    save("truth/a.png", np.array([[0, 1, 2, 3]], np.uint8)), save("new/a.png", np.array([[0, 1, 2, 3]], np.uint8))
+    write_png("truth/a.png", np.array([[0b00_01_10_11]], np.uint8), 2, 0, width=4)
+    assert per_image()["iou"][0] == 1
+
+
+def stripes(*levels):
+    return np.repeat(np.array([levels] * 4, np.uint8), 8, axis=1)
+
+
+@pytest.mark.parametrize(
+    ("truth", "baseline", "message"),
+    [
+        (stripes(0, 0, 0, 0), stripes(0, 0, 0, 0), "only background"),
+        (stripes(0, 0, 1, 1), stripes(1, 1, 0, 0), "no more than by chance"),
+        (stripes(0, 0, 1, 1), stripes(0, 0, 0, 0), "no more than by chance"),
+        (stripes(0, 0, 1, 2), stripes(0, 0, 127, 254), "no more than by chance"),
+        (stripes(0, 1, 2, 3), stripes(0, 1, 1, 1), "only the truth uses"),
+        (stripes(0, 1, 255, 255), stripes(0, 1, 1, 255), "ignore: 255"),
+    ],
+)
+def test_masks_that_would_let_any_model_pass_are_refused(truth, baseline, message):
+    save("truth/a.png", truth), save("new/a.png", baseline), save("old/a.png", baseline)
+    with pytest.raises(GateError, match=message):
+        judge(None, baseline="old")
+
+
+def test_255_is_a_class_if_the_baseline_predicts_it():
+    save("truth/a.png", stripes(0, 1, 2, 255, 255)), save("new/a.png", stripes(0, 1, 2, 0, 0))
+    save("old/a.png", stripes(0, 1, 2, 0, 255))
+    assert (per_image()["iou"][0], per_image(baseline="old")["iou"][0]) == (1, pytest.approx(7 / 12))
+
+
+def test_classes_in_levels_of_grey_are_no_smoothed_edges():
+    save("truth/a.png", stripes(0, 50, 150, 200, *[255] * 8)), save("new/a.png", stripes(0, 50, 200, 150, *[255] * 8))
+    assert per_image()["iou"][0] == pytest.approx(3 / 5)
+
+
+def test_a_folder_that_may_be_the_baseline_is_not_passed_over(command):
+    for folder in ("masks", "prediction", "last_week"):
+        for radius in (5, 6, 7):
+            save(f"data/{folder}/{radius}.png", disc(20, 20, radius))
+    arguments = "check", "data", "--task", "segmentation", "--no-mlflow", "--no-report"
+    assert "also holds last_week" in command(*arguments).err
+    assert command(*arguments, "--baseline", "last_week").code == 0
+
+
+def test_reruns_are_further_folders():
+    np.save("again.npy", write_discs(4)["new"])
+    policy = {"task": "segmentation", "checks": ANY, "columns": {"reruns": ["again.npy"]}}
+    roles = {"target": "truth", "prediction": "new", "baseline": "old"}
+    gate.check(pd.DataFrame({"id": [f"{i:03}" for i in range(4)]}), policy=policy, **roles, mlflow=False, report=False)
+    found = pd.read_csv("gate-report/per-image.csv")
+    assert found["rerun 1_iou"].to_list() == found["iou"].to_list() != found["baseline_iou"].to_list()
+
+
 def huge_png(path, side):
     content = bytearray(Path(path).read_bytes())
     content[16:24] = struct.pack(">II", side, side)
@@ -224,18 +288,19 @@ def as_array(array):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda path: save(path, np.zeros((48, 40), np.uint8)), "new/001.png has the shape 48 by 40"),
-        (lambda path: Path(path).unlink(), "new lacks 1 file: 001.png"),
-        (lambda path: Path(path.replace("new", "truth")).unlink(), "truth lacks 1 file: 001.png"),
-        (lambda path: Path(path).write_text("no picture"), "Cannot read new/001.png"),
-        (lambda path: Path(path).write_bytes(Path(path).read_bytes()[:60]), "Cannot read new/001.png"),
-        (lambda path: huge_png(path, 11_000), "new/001.png has more than the limit of 100,000,000"),
-        (lambda path: huge_png(path, 90_000), "new/001.png has more than the limit of 100,000,000"),
+        (lambda path: save(path, np.zeros((48, 40), np.uint8)), "File 2 of new has the shape 48 by 40"),
+        (lambda path: Path(path).unlink(), "new lacks 1 file of 3"),
+        (lambda path: Path(path.replace("new", "truth")).unlink(), "truth lacks 1 file of 3"),
+        (lambda path: Path(path).write_text("no picture"), "File 2 of new cannot be read"),
+        (lambda path: Path(path).write_bytes(Path(path).read_bytes()[:60]), "File 2 of new cannot be read"),
+        (lambda path: huge_png(path, 11_000), "File 2 of new has more than the limit of 100,000,000"),
+        (lambda path: huge_png(path, 90_000), "File 2 of new has more than the limit of 100,000,000"),
         (lambda path: save(path.replace(".png", ".npy"), np.zeros((40, 48))), "differ only in their suffix"),
-        (as_array(np.zeros((3, 40, 48))), "new/001.npy has the shape (3, 40, 48)"),
-        (as_array(np.full((40, 48), np.nan)), "new/001.npy holds NaN"),
-        (as_array(np.full((40, 48), -2.5)), "new/001.npy holds fractions outside 0 to 1"),
-        (as_array(np.array([{}])), "Cannot read new/001.npy"),
+        (lambda path: write_png(path, np.ones((40, 48, 3), ">u2"), 16, 2), "several channels of 16 bits"),
+        (as_array(np.zeros((3, 40, 48))), "File 2 of new has the shape (3, 40, 48)"),
+        (as_array(np.full((40, 48), np.nan)), "File 2 of new holds NaN"),
+        (as_array(np.full((40, 48), -2.5)), "File 2 of new holds fractions outside 0 to 1"),
+        (as_array(np.array([{}])), "File 2 of new cannot be read"),
     ],
 )
 def test_a_bad_file_is_named(command, damage, message):
@@ -244,9 +309,11 @@ def test_a_bad_file_is_named(command, damage, message):
     outcome = command("check", *FOLDERS, "--no-mlflow")
     assert outcome.code == 2
     assert message in outcome.err
+    assert "001" in outcome.result["private"][0]
+    assert "001" not in outcome.text
 
 
 def test_fractions_are_no_classes():
     save("truth/a.png", np.array([[0, 1, 2]], np.uint8)), save("new/a.npy", np.array([[0, 0.5, 1]]))
-    with pytest.raises(GateError, match=r"new/a\.npy holds fractions"):
+    with pytest.raises(GateError, match="File 1 of new holds fractions"):
         judge()

@@ -5,8 +5,7 @@ import io
 import numpy as np
 
 from gate.core.objects import Array
-from gate.core.problems import GateError
-from gate.data.array_files import read_matrix
+from gate.data.array_files import ArrayFile, read_matrix
 from gate.policy.task_options import AttentionOptions
 
 METRICS = ("guided_loss", "skipped", "repeated", "focus")
@@ -14,21 +13,18 @@ _ATTENDED = 0.1
 _PLOT_CELLS = 400
 
 
-def read_alignment(source: str, options: AttentionOptions, inputs: int | None, outputs: int | None) -> Array:
-    """Cut to the given lengths. Without a number of steps, those of all zeros at the end are padding."""
-    matrix = read_matrix(source, "Save one head, or the mean of the heads.").astype(float)
+def read_alignment(file: ArrayFile, options: AttentionOptions) -> Array:
+    matrix = read_matrix(file, "Save one head, or the mean of the heads.").astype(float)
     if matrix.min() < -1e-6:
-        raise GateError(f"{source} holds negative weights. Save attention after the softmax.")
+        raise file.error("holds negative weights. Save attention after the softmax.")
     if not matrix.any():
-        raise GateError(f"{source} holds only zeros.")
-    if (options.rows or _rows_of(matrix)) == "input":
-        matrix = matrix.T
-    if (outputs or 0) > matrix.shape[0] or (inputs or 0) > matrix.shape[1]:
-        raise GateError(
-            f"{source} has {matrix.shape[0]} output steps and {matrix.shape[1]} inputs, fewer than its stated lengths. "
-            "Correct them, or say what its rows are with `attention.rows` in the policy."
-        )
-    return matrix[: outputs or extent(matrix.T), :inputs].clip(0)
+        raise file.error("holds only zeros.")
+    return (matrix.T if (options.rows or _rows_of(matrix)) == "input" else matrix).clip(0)
+
+
+def fitted(matrix: Array, steps: int, inputs: int) -> Array:
+    """Cut to these lengths. Input that the matrix lacks got no attention."""
+    return np.pad(matrix[:steps, :inputs], [(0, 0), (0, max(inputs - matrix.shape[1], 0))])
 
 
 def _rows_of(matrix: Array) -> str:
@@ -60,6 +56,10 @@ def measure(matrix: Array, width: float) -> dict[str, float]:
         "skipped": float((weights.sum(axis=0) < _ATTENDED * steps / inputs).mean()),
         "repeated": float((peaks < np.maximum.accumulate(peaks) - 1).mean()),
         "focus": float(weights.max(axis=1).mean()),
+        "output_steps": steps,
+        "inputs": inputs,
+        "steps_used": float(np.argmax(peaks >= peaks.max() - 1) + 1) / steps,
+        "inputs_used": float(peaks.max() + 2) / inputs,
     }
 
 

@@ -1,6 +1,9 @@
-"""The metrics of each query, as NIST's trec_eval defines them. Queries are numbered from 0."""
+"""The metrics of each query, as NIST's trec_eval defines them.
 
-from collections.abc import Sequence
+Where scores are tied, a metric is its mean over all the orders of the tied items (McSherry and Najork, 2008).
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,10 +11,10 @@ import polars as pl
 
 from gate.core.objects import Array
 from gate.core.problems import GateError
-from gate.core.wording import counted, listing
 from gate.data.values import texts
 from gate.policy.task_options import RankingOptions
-from gate.tasks.scored import own
+from gate.tasks.ranking.order import Ranking, ranked
+from gate.tasks.scored import computed
 
 _SHOWN_ITEMS = 10
 _TOP_K_ONLY = ("precision", "recall", "seen")
@@ -31,81 +34,85 @@ class Metric:
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """Rows have the columns `query` and `relevance`. A run's also have `score`, and may have `item` and `seen`."""
-
+class Evaluator:
     metrics: Sequence[Metric]
     options: RankingOptions
 
-    @property
-    def _shown(self) -> int:
-        return min(self.options.k, _SHOWN_ITEMS)
+    def rank(self, run: pl.DataFrame, queries: int) -> Ranking:
+        depth = max([_SHOWN_ITEMS, *(metric.k or 0 for metric in self.metrics if metric.name == "seen")])
+        lowest_first = self.options.order == "ascending"
+        return ranked(run.with_columns(-pl.col("score")) if lowest_first else run, queries, depth)
 
-    def condensed(self, run: pl.DataFrame) -> pl.DataFrame:
-        """Ranks whole queries, and keeps the rows that tell anything: the top, the relevant and the last."""
-        depth = max([self._shown, *(metric.k or 0 for metric in self.metrics if metric.name == "seen")])
-        told = pl.col("last") | (pl.col("rank") <= depth) | (pl.col("relevance") > 0)
-        return _ranked(run).filter(told).drop("score")
-
-    def values(
-        self, queries: int, truth: pl.DataFrame, runs: Sequence[pl.DataFrame], *, every_item: bool = False
-    ) -> pl.DataFrame:
-        """A row for each query, from condensed runs. `every_item`: the truth lists all that the models could score."""
-        offered = np.bincount(truth["query"], minlength=queries) * every_item
+    def values(self, queries: int, truth: pl.DataFrame, rankings: Mapping[str, Ranking]) -> pl.DataFrame:
+        """A row for each query. The truth has the columns `query` and `relevance`."""
         truth = truth.select("query", "relevance", score="relevance").filter(pl.col("relevance") > 0)
-        ideal = _Hits.of(_ranked(truth), queries, self.options)
-        columns: dict[str, Array | pl.Series] = {own("relevant"): ideal.total(ideal.relevant).astype(np.int64)}
-        columns[own("offered")] = offered
-        for model, run in enumerate(runs):
-            hits, last = _Hits.of(run, queries, self.options), run.filter("last")
-            for metric in self.metrics:
-                found = _seen_share(run, metric.k, queries) if metric.name == "seen" else hits.value(metric, ideal)
-                columns[own(str(metric), model)] = found
-            columns[own("returned", model)] = np.bincount(last["query"], last["rank"], queries).astype(np.int64)
-            columns[own("ranking", model)] = _written(run, self._shown, queries)
+        ideal, k = self._hits(ranked(truth, queries, 0), averaged=False), self.options.k
+        columns: dict[str, Array | pl.Series] = {computed("relevant"): ideal.total(ideal.relevant).astype(np.int64)}
+        for model, ranking in rankings.items():
+            averaged = self.options.ties != "item"
+            hits = self._hits(ranking, averaged=averaged)
+            found: dict[str, Array | pl.Series] = {
+                str(m): _seen_share(ranking, m.k or k, averaged) if m.name == "seen" else hits.value(m, ideal)
+                for m in self.metrics
+            }
+            found["returned"] = ranking.returned
+            found["shuffled"] = _share(_shuffled_dcg(hits, ranking.returned, k), ideal.dcg(k))
+            found["averaged"] = _share((hits if averaged else self._hits(ranking, averaged=True)).dcg(k), ideal.dcg(k))
+            found["ranking"] = _written(ranking, min(k, _SHOWN_ITEMS))
+            columns |= {computed(name, model): column for name, column in found.items()}
         return pl.DataFrame(columns)
 
+    def _hits(self, ranking: Ranking, *, averaged: bool) -> "_Hits":
+        group, grade = _groups(ranking.top, averaged), ranking.top["relevance"].to_numpy().clip(0)
+        useful = np.bincount(group, grade)[group] > 0
+        query, rank = (ranking.top[name].to_numpy()[useful] for name in ("query", "rank"))
+        group, grade = group[useful], grade[useful]
+        if self.options.gain == "exponential" and grade.max(initial=0) > 200:
+            raise GateError(f"A relevance of {grade.max():g} is too large for an exponential gain. Use `gain: linear`.")
+        gain = np.exp2(grade) - 1 if self.options.gain == "exponential" else grade
+        relevant = (grade > 0) & (grade >= (self.options.min_relevance or 0))
+        size, in_tie = np.bincount(group)[group], np.bincount(group, relevant)[group].astype(int)
+        place = _places(group)
+        found = np.bincount(query, relevant, len(ranking.returned))
+        before = (np.cumsum(relevant) - relevant)[np.arange(len(place)) - place] - (np.cumsum(found) - found)[query]
+        mean_gain = np.bincount(group, gain)[group] / size
+        return _Hits(len(found), query, rank, mean_gain, size, in_tie, place, before)
 
-def _ranked(run: pl.DataFrame) -> pl.DataFrame:
-    """With `rank`, from 1, and `last`. Ties go by item, descending, and without items against the model."""
-    query, score = run["query"].to_numpy(), run["score"].to_numpy()
-    # One integer sorts far faster than three columns: the query, then the score rounded to 32 bits.
-    with np.errstate(over="ignore"):
-        bits = (0.0 - score.astype(np.float32)).view(np.int32)
-    key = (query.astype(np.int64) << 32) + (bits ^ ((bits >> 31) & 0x7FFFFFFF))
-    order = np.argsort(key, kind="stable")
-    key = key[order]
-    same = np.flatnonzero(key[1:] == key[:-1])
-    if len(same):
-        is_tied = np.zeros(len(key), bool)
-        is_tied[same] = is_tied[same + 1] = True
-        tied = run[order[is_tied]].with_columns(row=order[is_tied])
-        last = [texts(tied["item"])] if "item" in run else [-pl.col("relevance"), *({"seen"} & set(run.columns))]
-        order[is_tied] = tied.sort([-pl.col("query").cast(pl.Int64), "score", *last], descending=True)["row"]
-    sizes = np.bincount(query)
-    rank = np.empty(len(order), np.int32)
-    rank[order] = np.arange(1, len(order) + 1) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return run.with_columns(rank=rank, last=rank == sizes[query])
+
+def _groups(top: pl.DataFrame, averaged: bool) -> Array:
+    """Numbers the sets of rows whose order is left open."""
+    return np.cumsum(np.diff(top["tie"].to_numpy(), prepend=0) > 0) if averaged else np.arange(len(top))
+
+
+def _places(group: Array) -> Array:
+    sizes = np.bincount(group)
+    places: Array = np.arange(len(group)) - (np.cumsum(sizes) - sizes)[group]
+    return places
 
 
 @dataclass(frozen=True)
 class _Hits:
-    """The items of a ranking that have any relevance, in its order. No other item adds to a metric."""
+    """The ranks that may hold an item with any relevance, in order. No other rank adds to a metric."""
 
     queries: int
     query: Array
     rank: Array
     gain: Array
-    relevant: Array
+    """The mean of the items that are tied there ..."""
+    tied: Array
+    """... their number ..."""
+    relevant_tied: Array
+    """... how many of them are relevant ..."""
+    place: Array
+    """... and the place of this rank among theirs, from 0."""
+    relevant_before: Array
+    """How many relevant items have a better score."""
 
-    @classmethod
-    def of(cls, ranked: pl.DataFrame, queries: int, options: RankingOptions) -> "_Hits":
-        hits = ranked.select("query", "rank", "relevance").filter(pl.col("relevance") > 0)
-        query, rank, grade = (column.to_numpy() for column in hits[_in_order(hits)])
-        if options.gain == "exponential" and grade.max(initial=0) > 200:
-            raise GateError(f"A relevance of {grade.max():g} is too large for an exponential gain. Use `gain: linear`.")
-        gain = np.exp2(grade) - 1 if options.gain == "exponential" else grade
-        return cls(queries, query, rank, gain, grade >= (options.min_relevance or 0))
+    @property
+    def relevant(self) -> Array:
+        """The chance that the rank holds a relevant item."""
+        chance: Array = self.relevant_tied / self.tied
+        return chance
 
     def total(self, terms: Array, k: int | None = None) -> Array:
         return np.bincount(self.query, terms if k is None else terms * (self.rank <= k), self.queries).astype(float)
@@ -122,15 +129,21 @@ class _Hits:
             return self.total(self.relevant, k) / (k or 1)
         if metric.name == "recall":
             return _share(self.total(self.relevant, k), ideal.total(ideal.relevant))
-        found = self.total(self.relevant)
-        so_far = np.cumsum(self.relevant) - (np.cumsum(found) - found)[self.query]
         if metric.name == "mrr":
-            return self.total(self.relevant * (so_far == 1) / self.rank, k)
+            return self.total(self._first_relevant() / self.rank, k)
+        so_far = self.relevant_before + 1 + self.place * (self.relevant_tied - 1) / np.maximum(self.tied - 1, 1)
         return _share(self.total(self.relevant * so_far / self.rank, k), ideal.total(ideal.relevant))
 
-
-def _in_order(ranked: pl.DataFrame) -> Array:
-    return np.argsort((ranked["query"].to_numpy().astype(np.int64) << 32) + ranked["rank"].to_numpy(), kind="stable")
+    def _first_relevant(self) -> Array:
+        """The chance that the first relevant item is at the place j: C(n - j - 1, r - 1) / C(n, r)."""
+        possible = (self.relevant_before == 0) & (self.relevant_tied > 0)
+        possible &= self.place <= self.tied - self.relevant_tied
+        n, r, j = (part[possible] for part in (self.tied, self.relevant_tied, self.place))
+        log_factorial = np.cumsum(np.log(np.arange(n.max(initial=0) + 1).clip(1)))
+        ways = log_factorial[n - j - 1] - log_factorial[n - j - r] + log_factorial[n - r] - log_factorial[n]
+        chance = np.zeros(len(possible))
+        chance[possible] = r * np.exp(ways)
+        return chance
 
 
 def _share(part: Array, whole: Array) -> Array:
@@ -138,48 +151,27 @@ def _share(part: Array, whole: Array) -> Array:
     return share
 
 
-def _seen_share(ranked: pl.DataFrame, k: int | None, queries: int) -> Array:
-    top = ranked.select("query", "rank", "seen").filter(pl.col("rank") <= k)
-    query = top["query"].to_numpy()
-    return _share(np.bincount(query, top["seen"].to_numpy(), queries), np.bincount(query, minlength=queries))
+def _shuffled_dcg(hits: _Hits, returned: Array, k: int) -> Array:
+    """What the same items would give in a random order, on average."""
+    depth = np.minimum(returned, k)
+    discounts = np.cumsum([0, *1 / np.log2(np.arange(depth.max(initial=0)) + 2)])
+    dcg: Array = _share(hits.total(hits.gain), returned) * discounts[depth]
+    return dcg
 
 
-def _written(ranked: pl.DataFrame, most: int, queries: int) -> pl.Series:
+def _seen_share(ranking: Ranking, k: int, averaged: bool) -> Array:
+    query, rank, seen = (ranking.top[name].to_numpy() for name in ("query", "rank", "seen"))
+    group = _groups(ranking.top, averaged)
+    chance = np.bincount(group, seen)[group] / np.bincount(group)[group]
+    return _share(np.bincount(query, chance * (rank <= k), len(ranking.returned)), np.minimum(ranking.returned, k))
+
+
+def _written(ranking: Ranking, most: int) -> pl.Series:
     """The top of each ranking as text, as in `d7 (2), d3, d9 (1)`, with the relevance in brackets."""
-    top = ranked.filter(pl.col("rank") <= most)
-    top = top[_in_order(top)]
+    top = ranking.top.filter(pl.col("rank") <= most)
     grades = top["relevance"].unique().sort()
-    text = grade = texts(grades).gather(grades.search_sorted(top["relevance"]))
-    if "item" in top:
-        item = texts(top["item"])
-        text = (item + " (" + grade + ")").zip_with(top["relevance"] > 0, item)
+    grade = "(" + texts(grades).gather(grades.search_sorted(top["relevance"])) + ")"
+    item = texts(top["item"]) if "item" in top else pl.repeat("-", len(top), eager=True)
+    text = (item + " " + grade if "item" in top else grade).zip_with(top["relevance"] > 0, item)
     lines = top.select("query", text=text).group_by("query", maintain_order=True).agg(pl.col("text").str.join(", "))
-    return pl.repeat(None, queries, dtype=pl.String, eager=True).scatter(lines["query"], lines["text"])
-
-
-def pair_hashes(pairs: pl.DataFrame) -> Array:
-    """Of each row's query and item. Numbers compare far faster, and few rows are then left to compare exactly."""
-    hashes: Array = pairs["item"].hash().to_numpy() + pairs["query"].to_numpy().astype(np.uint64)
-    return hashes
-
-
-def may_repeat(pairs: pl.DataFrame) -> bool:
-    hashes = np.sort(pair_hashes(pairs))
-    return bool((hashes[1:] == hashes[:-1]).any())
-
-
-def refuse_repeats(pairs: pl.DataFrame, ids: pl.Series, source: str) -> None:
-    """An item that is listed twice for a query would count twice."""
-    if may_repeat(pairs):
-        repeated = pairs.select("query", "item").filter(pl.struct("query", "item").is_duplicated())
-        refuse_queries(ids.gather(repeated["query"]), f"{source} lists an item twice", "List each item once.")
-
-
-def refuse_queries(ids: pl.Series, what: str, advice: str) -> None:
-    if len(ids):
-        names = texts(ids).unique().sort()
-        raise GateError(f"{what} for {queries_counted(len(names))} ({listing(names.to_list(), 5)}). {advice}")
-
-
-def queries_counted(number: int) -> str:
-    return counted(number, "query").replace("querys", "queries")
+    return pl.repeat(None, len(ranking.returned), dtype=pl.String, eager=True).scatter(lines["query"], lines["text"])

@@ -9,21 +9,22 @@ import polars as pl
 
 from gate.core import limits
 from gate.core.objects import Array
-from gate.core.problems import GateError
 from gate.data.values import TEXT, numbers, texts
 from gate.tasks.base import is_missing
-from gate.tasks.ranking.metrics import Scorer, pair_hashes, refuse_queries, refuse_repeats
-from gate.tasks.scored import own
+from gate.tasks.ranking.ids import as_text, comparable, numbered, refuse_queries, refuse_repeats, with_relevance
+from gate.tasks.ranking.metrics import Evaluator
+from gate.tasks.scored import computed
 
 _TRUE, _FALSE = ["true", "yes", "y"], ["false", "no", "n"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reducer:
+class QueryReducer:
     table: str
     query: str
     target: str
-    models: Sequence[str]
+    models: Mapping[str, str]
+    """Each model's column."""
     item: str | None
     seen: str | None
     features: Sequence[str]
@@ -31,7 +32,7 @@ class Reducer:
     """The features that must have one value for each query."""
     shape: Literal["rows", "scores", "items"]
     """A row for each item; or one for each query, with lists of scores, or lists of items in order."""
-    scorer: Scorer
+    evaluator: Evaluator
     drop_missing_target: bool
 
     @property
@@ -40,7 +41,7 @@ class Reducer:
 
     @property
     def _roles(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, [self.target, *self.models, self.item, self.seen])))
+        return list(dict.fromkeys(filter(None, [self.target, *self.models.values(), self.item, self.seen])))
 
     def __call__(self, frame: pl.DataFrame) -> pl.DataFrame:
         absent = self.no_target(frame)
@@ -63,8 +64,9 @@ class Reducer:
             if self.shape == "scores":
                 frame, query = self._exploded(frame, query)
             truth, runs = self._from_rows(frame, ids, query)
-        runs = list(map(self.scorer.condensed, runs))
-        values = self.scorer.values(len(ids), truth, runs, every_item=self.shape != "items")
+        rankings = {model: self.evaluator.rank(run, len(ids)) for model, run in runs.items()}
+        offered = np.bincount(truth["query"], minlength=len(ids)) * (self.shape != "items")
+        values = self.evaluator.values(len(ids), truth, rankings).with_columns(pl.Series(computed("offered"), offered))
         return query_table(ids, features, values, derived)
 
     def no_target(self, frame: pl.DataFrame) -> Array:
@@ -79,19 +81,19 @@ class Reducer:
         """A column's value where all the rows of the query agree, and else none: it is then about items."""
         if not self.features:
             return []
-        groups = frame.select(self.features).group_by(query.alias(own("query")))
-        ends = groups.agg(pl.all().min(), pl.all().max().name.prefix(own(""))).sort(own("query"))
+        groups = frame.select(self.features).group_by(query.alias(computed("query")))
+        ends = groups.agg(pl.all().min(), pl.all().max().name.prefix(computed(""))).sort(computed("query"))
         for name in self.constant:
-            differs = ends[name].ne_missing(ends[own(name)])
+            differs = ends[name].ne_missing(ends[computed(name)])
             refuse_queries(ids.filter(differs), f"{self.table}: '{name}' has several values", "It needs one for each.")
-        return ends.select(pl.when(pl.col(n) == pl.col(own(n))).then(n) for n in self.features).get_columns()
+        return ends.select(pl.when(pl.col(n) == pl.col(computed(n))).then(n) for n in self.features).get_columns()
 
     def _exploded(self, frame: pl.DataFrame, query: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
         """Lists of scores run in step with the list of relevances."""
         names, size = self._roles, frame[self.target].list.len()
         for name in names:
             other = frame[name].list.len().fill_null(0)
-            uneven = (other != size) & ((other > 0) | (name not in self.models))
+            uneven = (other != size) & ((other > 0) | (name not in self.models.values()))
             self._refuse(
                 frame, uneven, f"'{name}' and '{self.target}' differ in length", "Give one value for each item."
             )
@@ -102,7 +104,7 @@ class Reducer:
 
     def _from_rows(
         self, frame: pl.DataFrame, ids: pl.Series, query: pl.Series
-    ) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
         truth = pl.DataFrame({"query": query, "relevance": self._numbers(frame, self.target)})
         self._refuse(frame, truth["relevance"].is_nan(), f"'{self.target}' holds a NaN", "Put 0 in its place.")
         if self.item:
@@ -112,9 +114,8 @@ class Reducer:
             refuse_repeats(truth, ids, self.table)
         if self.seen:
             truth = truth.with_columns(seen=self._numbers(frame, self.seen) > 0)
-        sign = -1 if self.scorer.options.order == "ascending" else 1
-        runs = [truth.with_columns(score=sign * self._numbers(frame, name)) for name in self.models]
-        return truth, [run.filter(pl.col("score").is_not_nan()) for run in runs]
+        runs = {model: truth.with_columns(score=self._numbers(frame, name)) for model, name in self.models.items()}
+        return truth, {model: run.filter(pl.col("score").is_not_nan()) for model, run in runs.items()}
 
     def _numbers(self, frame: pl.DataFrame, name: str) -> Array:
         """With NaN for what is missing. A model's -inf, which masks an item, puts it last."""
@@ -130,23 +131,25 @@ class Reducer:
 
     def _from_lists(
         self, frame: pl.DataFrame, ids: pl.Series, query: pl.Series
-    ) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    ) -> tuple[pl.DataFrame, dict[str, pl.DataFrame]]:
         def pairs(name: str) -> pl.DataFrame:
             lists = pl.DataFrame({"query": query, "item": frame[name]}).filter(pl.col("item").list.len() > 0)
             flat = lists.explode("item")
-            return flat.with_columns(texts(flat["item"]), score=-pl.int_range(pl.len()).over("query").cast(pl.Float64))
+            return flat.with_columns(
+                as_text(flat["item"]), score=-pl.int_range(pl.len()).over("query").cast(pl.Float64)
+            )
 
         def distinct(name: str) -> pl.DataFrame:
             return pairs(name).drop("score").drop_nulls().unique()
 
         truth = distinct(self.target).with_columns(relevance=1.0)
         seen = distinct(self.seen).with_columns(seen=True) if self.seen else None
-        runs = []
-        for name in self.models:
+        runs = {}
+        for model, name in self.models.items():
             run = pairs(name).drop_nulls()
             refuse_repeats(run, ids, f"{self.table}: '{name}'")
             run = with_relevance(run, truth)
-            runs.append(run if seen is None else run.join(seen, ["query", "item"], "left").fill_null(False))
+            runs[model] = run if seen is None else run.join(seen, ["query", "item"], "left").fill_null(False)
         return truth, runs
 
 
@@ -155,40 +158,9 @@ def query_table(
 ) -> pl.DataFrame:
     """A derived feature gives way to a column of the same name."""
     given = pl.DataFrame([ids, *features])
-    derived = {"relevant_items": values[own("relevant")], **derived}
+    derived = {"relevant_items": values[computed("relevant")], **derived}
     added = [column.cast(pl.Int64).alias(name) for name, column in derived.items() if name not in given]
     return given.hstack([*added, *values])
-
-
-def with_relevance(run: pl.DataFrame, truth: pl.DataFrame) -> pl.DataFrame:
-    """An item that was not judged is not relevant."""
-    truth = truth.filter(pl.col("relevance") > 0)
-    likely = pl.Series(pair_hashes(run)).is_in(pl.Series(pair_hashes(truth)).implode())
-    hits = run.select("query", "item").with_row_index("row").filter(likely).join(truth, ["query", "item"])
-    return run.with_columns(relevance=np.bincount(hits["row"], hits["relevance"], len(run)).astype(float))
-
-
-def comparable(ids: pl.Series) -> pl.Series:
-    return ids if ids.dtype.is_integer() else texts(ids)
-
-
-def numbered(column: pl.Series, table: str) -> tuple[pl.Series, pl.Series]:
-    """The distinct ids in order, and each row's place among them."""
-    column = comparable(column)
-    if column.has_nulls():
-        raise GateError(f"{table}: '{column.name}' is empty in {column.null_count():,} of its rows. Name every query.")
-    ids = column.unique().sort()
-    return ids, places(column, ids)
-
-
-def places(column: pl.Series, ids: pl.Series) -> pl.Series:
-    """Among the sorted ids, or else null. A query's rows mostly lie together, so each stretch is looked up once."""
-    runs = column.rle().struct.unnest()
-    near = ids.search_sorted(runs["value"].unique()).unique()
-    near = near.filter(near < len(ids))
-    known = pl.DataFrame({"value": ids.gather(near), "query": near})
-    found = runs.join(known, "value", "left", maintain_order="left")["query"]
-    return found.gather(np.repeat(np.arange(len(runs), dtype=np.uint32), runs["len"].to_numpy()))
 
 
 def as_lists(column: pl.Series) -> pl.Series:

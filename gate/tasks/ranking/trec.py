@@ -1,22 +1,21 @@
 """TREC run files and relevance judgements: lines of fields with spaces or tabs between them, and no header."""
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
 from typing import Any
 
 import polars as pl
 
 from gate.core.problems import GateError, without_secrets
-from gate.data.files import find_files
-from gate.data.read import reading
+from gate.data.files import File, find_files, reading
 from gate.data.sheets import decoded
+from gate.tasks.ranking.ids import as_text
 
-PIECE_BYTES = 2**23
 _TABLES = (".csv", ".parquet", ".parq", ".pq", ".jsonl", ".ndjson", ".json", ".arrow", ".feather", ".xlsx")
 _RUN = ("query", "Q0", "item", "rank", "score", "tag")
 _QRELS = ("query", "iteration", "item", "relevance")
-_SPACES = bytes.maketrans(b"\t\r", b" \n")
+_SHORT_QRELS = ("query", "item", "relevance")
+_BLANK = r"^\s*(#|$)"
 
 
 def is_trec(source: Any) -> bool:
@@ -31,77 +30,49 @@ def name_of(source: Any) -> str:
     return without_secrets(os.fspath(source)) if isinstance(source, str | os.PathLike) else "the table"
 
 
-@dataclass(frozen=True)
-class Lines:
-    """Gives `query`, `item` and the value, a piece at a time, so that little memory is ever touched."""
-
-    contents: dict[str, bytes]
-    """By the file's name."""
-    fields: tuple[str, ...]
-    value: str
-
-    def __iter__(self) -> Iterator[pl.DataFrame]:
-        for name, content in self.contents.items():
-            start = done = found = 0
-            while start < len(content):
-                end = content.find(b"\n", start + PIECE_BYTES) + 1 or len(content)
-                lines = self._parsed(content[start:end])
-                if not lines["fits"].all():
-                    lines = self._parsed(_single_spaced(content[start:end]))
-                self._refuse(name, (lines["kept"] & ~lines["fits"]).arg_true() + done + 1)
-                piece = lines.filter("kept").drop("fits", "kept")
-                start, done, found = end, done + len(lines), found + len(piece)
-                yield piece
-            if not found:
-                raise GateError(f"{name} is empty.")
-
-    def _parsed(self, text: bytes) -> pl.DataFrame:
-        if b"\r" in text or b"\t" in text:
-            text = _plain_spaces(text)
-        # A header of full width sets the number of columns, whatever the first line has.
-        header = " ".join([*self.fields, "more"]).encode() + b"\n"
-        cells = pl.scan_csv(
-            header + text, separator=" ", quote_char=None, infer_schema=False, truncate_ragged_lines=True
-        )
-        number = pl.col(self.value).cast(pl.Float64, strict=False)
-        fits = pl.all_horizontal(pl.col(self.fields).is_not_null()) & number.is_finite().fill_null(False)
-        if self.fields == _QRELS:  # or a run, given in their place, would be read with its ranks as the relevance
-            fits &= pl.col("more").is_null()
-        kept = ~pl.col("query").str.starts_with("#").fill_null(True)
-        return cells.select("query", "item", number, fits=fits, kept=kept).collect()
-
-    def _refuse(self, name: str, lines: pl.Series) -> None:
-        if len(lines):
-            raise GateError(
-                f"{name}, line {lines[0]:,}: expected `{' '.join(self.fields)}`, "
-                f"with spaces or tabs between the fields and a finite number as the {self.value}."
-            )
+def read_run(source: Any) -> pl.DataFrame:
+    """`query`, `item` and `score`. Like trec_eval it passes over the rank, and whatever follows the tag."""
+    return pl.concat(_rows(_lines(file), file.name, _RUN) for file in _files(source))
 
 
-def read_run(source: Any) -> Lines:
-    """Like trec_eval it passes over the rank, and whatever follows the tag."""
-    return Lines(_contents(source), _RUN, "score")
+def read_qrels(source: Any) -> pl.DataFrame | None:
+    """`query`, `item` and `relevance`; or None for a file with a header, such as BEIR's, which is a table."""
+    parts = []
+    for file in _files(source):
+        lines = _lines(file)
+        first = "".join(lines.filter(~lines.str.contains(_BLANK)).head(1))
+        if first and not re.search(r"\d", first):
+            return None
+        parts.append(_rows(lines, file.name, _SHORT_QRELS if len(first.split()) == 3 else _QRELS))
+    return pl.concat(parts)
 
 
-def read_qrels(source: Any) -> pl.DataFrame:
-    return pl.concat(list(Lines(_contents(source), _QRELS, "relevance")))
-
-
-def _contents(source: Any) -> dict[str, bytes]:
+def _files(source: Any) -> list[File]:
     with reading(name_of(source)):
-        contents = {file.name: file.content for file in find_files(os.fspath(source))}
-    return {
-        name: content if content.isascii() and b"\0" not in content[:2] else decoded(content, name).encode()
-        for name, content in contents.items()
-    }
+        return find_files(os.fspath(source))
 
 
-def _plain_spaces(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").translate(_SPACES)
+def _lines(file: File) -> pl.Series:
+    with reading(file.name):
+        return pl.read_lines(decoded(file.content, file.name).encode() + b"\n").to_series()
 
 
-def _single_spaced(text: bytes) -> bytes:
-    text = _plain_spaces(text)
-    while b"  " in text:
-        text = text.replace(b"  ", b" ")
-    return text.lstrip(b" ").replace(b"\n ", b"\n")
+def _rows(lines: pl.Series, name: str, fields: tuple[str, ...]) -> pl.DataFrame:
+    value = "score" if fields == _RUN else "relevance"
+    # Judgements end with their last field, or a run given in their place would be read with ranks as relevances.
+    parts = (rf"(?<{field}>[^ \t]+)" if field in ("query", "item", value) else r"[^ \t]+" for field in fields)
+    pattern = r"^[ \t]*" + r"[ \t]+".join(parts) + ("" if fields == _RUN else r"[ \t]*$")
+    filled = lines.to_frame("line").lazy().with_row_index("number", 1).filter(~pl.col("line").str.contains(_BLANK))
+    rows = (
+        filled.select("number", pl.col("line").str.extract_groups(pattern).struct.unnest())
+        .with_columns(pl.col(value).cast(pl.Float64, strict=False))
+        .collect()
+    )
+    if len(wrong := rows["number"].filter(~rows[value].is_finite().fill_null(False))):
+        raise GateError(
+            f"{name}, line {wrong[0]:,}: expected `{' '.join(fields)}`, "
+            f"with spaces or tabs between the fields and a finite number as the {value}."
+        )
+    if rows.is_empty():
+        raise GateError(f"{name} is empty.")
+    return pl.DataFrame([as_text(rows["query"]), as_text(rows["item"]), rows[value]])

@@ -9,9 +9,9 @@ from PIL import Image
 from scipy import ndimage
 
 from gate.core.objects import Array
-from gate.core.problems import GateError
-from gate.data.array_files import is_array, open_image, read_array
-from gate.tasks.segmentation.masks import Reading, read_mask, runs, tally
+from gate.data.array_files import ArrayFile, open_image, read_array
+from gate.tasks.segmentation.encoding import Encoding
+from gate.tasks.segmentation.masks import runs, tally
 
 _PHOTO_SIDE = 256
 
@@ -20,30 +20,17 @@ _PHOTO_SIDE = 256
 class Overlap:
     hits: dict[int, int]
     """By label: the pixels that have it in both masks ..."""
-    sizes: dict[int, int]
-    """... and those in the truth plus those in the prediction."""
+    predicted: dict[int, int]
+    """... and those that have it in the prediction."""
     boundary_error: float
 
 
-def read_masks(sources: Sequence[str]) -> list[Array]:
-    """The truth, then each model's."""
-    masks = [read_mask(source) for source in sources]
-    for source, mask in zip(sources, masks, strict=True):
-        if mask.shape != masks[0].shape:
-            shapes = [" by ".join(map(str, array.shape)) for array in (mask, masks[0])]
-            raise GateError(
-                f"{source} has the shape {shapes[0]}, but {sources[0]} has {shapes[1]}. "
-                "Resize the prediction to the true mask."
-            )
-    return masks
-
-
 def compare(
-    masks: Sequence[Array], reading: Reading, width: int
+    masks: Sequence[Array], encoding: Encoding, width: int
 ) -> tuple[list[Overlap], dict[str, Any], dict[int, int]]:
     """Each model's overlap, the true mask's features, and its pixels by label."""
-    truth, *predictions = (reading.labels(mask, role) for role, mask in enumerate(masks))
-    ignored = reading.ignored(masks[0])
+    truth, *predictions = (encoding.labels(mask, role) for role, mask in enumerate(masks))
+    ignored = encoding.ignored(masks[0])
     near, objects = _near_boundary(truth, ignored, width), truth != 0
     if ignored is not None:
         near, objects = near & ~ignored, objects & ~ignored
@@ -52,11 +39,9 @@ def compare(
         (true, found, *void), lengths = runs(truth, predicted, *([] if ignored is None else [ignored]))
         if void:
             true, found, lengths = (part[~void[0]] for part in (true, found, lengths))
-        present, claimed = tally(true, lengths), tally(found, lengths)
-        labels = (present.keys() | claimed.keys()) - set([0] if reading.cuts else reading.ignore)
-        sizes = {label: present.get(label, 0) + claimed.get(label, 0) for label in labels}
+        present, hits = tally(true, lengths), tally(true[true == found], lengths[true == found])
         wrong = np.count_nonzero(near & (truth != predicted))
-        overlaps.append(Overlap(tally(true[true == found], lengths[true == found]), sizes, float(wrong / band)))
+        overlaps.append(Overlap(hits, tally(found, lengths), float(wrong / band)))
     return overlaps, _features(objects), present
 
 
@@ -91,16 +76,16 @@ def _features(objects: Array) -> dict[str, Any]:
     }
 
 
-def read_photo(source: str) -> Array:
+def read_photo(file: ArrayFile) -> Array:
     """A small copy in grey, from 0 to 1."""
-    if is_array(source):
-        pixels = read_array(source)
+    if file.is_array:
+        pixels = read_array(file)
         grey = pixels.mean(int(np.argmin(pixels.shape))) if pixels.ndim == 3 and pixels.size else pixels
         if grey.ndim != 2 or not grey.size:
-            raise GateError(f"{source} has the shape {pixels.shape}, but a photo is needed.")
+            raise file.error(f"has the shape {pixels.shape}, but a photo is needed.")
         small = _shrunk(Image.fromarray(grey.astype(np.float32)))
         return small / {"u1": 255, "u2": 65535}.get(pixels.dtype.str[1:], 255 if small.max() > 2 else 1)
-    with open_image(source) as image:
+    with open_image(file) as image:
         image.draft("L", (_PHOTO_SIDE, _PHOTO_SIDE))
         return _shrunk(image.convert("F")) / 65535 if image.mode.startswith("I") else _shrunk(image.convert("L")) / 255
 

@@ -1,14 +1,18 @@
 """A picture of each model's mistakes on one image, side by side."""
 
 import io
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from gate.core.objects import Array
-from gate.tasks.scored import Row, own
-from gate.tasks.segmentation.masks import Reading
-from gate.tasks.segmentation.metrics import read_masks, read_photo
+from gate.data.array_files import ArrayFile
+from gate.tasks.manifest import PHOTO_FILE, TARGET_FILE
+from gate.tasks.scored import Row, computed
+from gate.tasks.segmentation.encoding import Encoding
+from gate.tasks.segmentation.masks import read_masks
+from gate.tasks.segmentation.metrics import read_photo
 
 _SIDE, _GAP, _LINE = 256, 6, 20
 _GREYS = 20
@@ -21,26 +25,25 @@ _TINTS = {  # colours that people with any common colour blindness tell apart
 _STRENGTH = np.array([0, 0.35, 0.85, 0.85, 0.85])
 
 
-def overlay(reading: Reading, row: Row) -> bytes:
-    roles = [role for role in ("target", "prediction", "baseline") if own(f"{role}_file") in row]
-    masks = read_masks([row[own(f"{role}_file")] for role in roles])
+def overlay(encoding: Encoding, models: Sequence[str], row: Row) -> bytes:
+    masks = read_masks([ArrayFile(row[name]) for name in (TARGET_FILE, *(computed("file", model) for model in models))])
     scale = _SIDE / max(masks[0].shape)
     height, width = (max(round(side * scale), 1) for side in masks[0].shape)
-    photo = read_photo(row[own("image_file")]) if own("image_file") in row else np.full((1, 1), 0.1, np.float32)
+    photo = read_photo(ArrayFile(row[PHOTO_FILE])) if PHOTO_FILE in row else np.full((1, 1), 0.1, np.float32)
     backdrop = np.asarray(Image.fromarray(photo).resize((width, height))).clip(0, 1) * (_GREYS - 1)
-    picture = Image.new("P", (max((_SIDE + _GAP) * (len(roles) - 1) - _GAP, 300), height + 2 * _LINE), _GREYS - 1)
+    picture = Image.new("P", (max((_SIDE + _GAP) * len(models) - _GAP, 300), height + 2 * _LINE), _GREYS - 1)
     picture.putpalette(_palette())
     pen, font = ImageDraw.Draw(picture), ImageFont.load_default(13)
-    for model, title in enumerate(("candidate", "baseline")[: len(roles) - 1]):
+    for place, model in enumerate(models):
         states = _states(
-            reading.labels(masks[0], 0), reading.labels(masks[model + 1], model + 1), reading.ignored(masks[0])
+            encoding.labels(masks[0], 0), encoding.labels(masks[place + 1], place + 1), encoding.ignored(masks[0])
         )
         small = np.asarray(Image.fromarray(states).resize((width, height), Image.Resampling.NEAREST))
-        left = model * (_SIDE + _GAP)
+        left = place * (_SIDE + _GAP)
         picture.paste(Image.fromarray(small * _GREYS + backdrop.round().astype(np.uint8), "P"), (left, _LINE))
-        pen.text((left + 2, 2), f"{title}: IoU {row[own('iou', model)]:.3f}", 0, font)
+        pen.text((left + 2, 2), f"{model}: IoU {row[computed('iou', model)]:.3f}", 0, font)
     left, top = 2, height + _LINE + 3
-    for state, name in enumerate(list(_TINTS)[: 3 if reading.cuts else 4], 1):
+    for state, name in enumerate(list(_TINTS)[: 3 if encoding.binary else 4], 1):
         pen.rectangle((left, top + 2, left + 11, top + 13), state * _GREYS + _GREYS // 2)
         pen.text((left + 15, top), name, 0, font)
         left += 27 + round(font.getlength(name))

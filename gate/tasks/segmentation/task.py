@@ -1,6 +1,6 @@
 """Segmentation: true and predicted masks become a row for each image, whose loss is 1 - IoU."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,28 +8,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gate.core.objects import BASELINE, Array
+from gate.core.problems import GateError
 from gate.core.request import Request
-from gate.core.wording import listing
-from gate.inputs.roles import USUAL
+from gate.core.result import Words
+from gate.core.wording import listing, percent
 from gate.policy.load import Loaded
 from gate.policy.task_options import SegmentationOptions
 from gate.stats.overlap import image_means, overlap_parts
 from gate.tasks.base import Prepared
 from gate.tasks.manifest import Manifest, each, open_manifest
-from gate.tasks.scored import Scored, by_name, own, own_columns, prepared, side_by_side
-from gate.tasks.segmentation.masks import COLOUR, Census, Reading, decide
-from gate.tasks.segmentation.metrics import Overlap, compare, read_masks, read_photo
+from gate.tasks.scored import Scored, called, computed, each_model, prepared, references, without_reruns
+from gate.tasks.segmentation.encoding import Encoding, Histogram, encoding_of
+from gate.tasks.segmentation.masks import COLOUR, read_masks
+from gate.tasks.segmentation.metrics import Overlap, compare, read_photo
 from gate.tasks.segmentation.overlays import overlay
 
-_USUAL = {
-    "target": (*USUAL["target"], "mask", "masks", "gt", "ground_truth", "labels", "mask_path"),
-    "prediction": (*USUAL["prediction"], "predictions", "preds", "prediction_path"),
-    "baseline": (*USUAL["baseline"], "baseline_path"),
-    "image": ("image", "images", "photo", "photos", "image_path"),
-}
 _METRICS = ("iou", "dice", "boundary_error")
 _PROBED = 32
 _CLASS_COLUMNS = 200
+_UNMATCHED = 0.1
+"""The share of the objects' pixels whose labels the truth and the baseline need not have in common."""
 
 
 @dataclass(frozen=True)
@@ -40,74 +39,107 @@ class _Image:
 
 
 def segmentation(request: Request, loaded: Loaded) -> Prepared:
-    manifest = open_manifest(request, loaded, _USUAL)
-    options, models = loaded.policy.segmentation, len(manifest.models)
+    manifest, options = open_manifest(request, loaded, "segmentation"), loaded.policy.segmentation
     # A few images suggest what the values mean. All are counted as they are read, and read again if they disagree.
     rows = range(len(manifest.frame))
-    reading, _ = _read(manifest, rows[:: -(-len(rows) // _PROBED)], None, options)
-    agreed, images = _read(manifest, rows, reading, options)
-    if agreed != reading:
-        reading, images = _read(manifest, rows, agreed, options)
-    notes = [] if any(any(image.present) for image in images) else ["Every true mask holds only background."]
-    labels = sorted({label for image in images for overlap in image.overlaps for label in overlap.sizes}) or [1]
+    encoding, _ = _read(manifest, rows[:: -(-len(rows) // _PROBED)], None, options)
+    agreed, images = _read(manifest, rows, encoding, options)
+    if agreed != encoding:
+        encoding, images = _read(manifest, rows, agreed, options)
+    occurring = {
+        label for image in images for part in (image.present, *(o.predicted for o in image.overlaps)) for label in part
+    }
+    labels = sorted(occurring - set([0] if encoding.binary else encoding.ignore))
     names = [_class_name(label, options.classes) for label in labels]
     by_class = [f"{metric}:{name}" for metric in ("iou", "dice") for name in names if 1 < len(names) <= _CLASS_COLUMNS]
-    values: dict[str, Any] = {}
-    for model in range(models):
-        found = _values([image.overlaps[model] for image in images], labels, by_class)
-        values |= {own(name, model): column for name, column in found.items()}
+    if not any(label for image in images for label in image.present):
+        raise GateError(
+            "Every true mask holds only background, so a model that finds nothing would be perfect. "
+            f"See that --target names the masks, and how they are saved. {_described(encoding, names)}"
+        )
+    true, values = _pixels([image.present for image in images], labels), dict[str, Any]()
+    for place, model in enumerate(manifest.models):
+        overlaps = [image.overlaps[place] for image in images]
+        hits, predicted = _pixels([o.hits for o in overlaps], labels), _pixels([o.predicted for o in overlaps], labels)
+        if model in references(manifest.models):
+            share = np.array([part.sum(0)[np.array(labels) != 0] for part in (true, predicted, hits)])
+            share /= sum(sum(image.present.values()) for image in images)
+            _refuse_misread(called(model), *share, options, _described(encoding, names))
+        found = _values(hits, true + predicted, by_class) | {"boundary_error": [o.boundary_error for o in overlaps]}
+        values |= {computed(name, model): column for name, column in found.items()}
     features = {name: [image.features[name] for image in images] for name in images[0].features}
     if by_class:
         features |= {
-            f"has_{n}": [c in image.present for image in images] for c, n in zip(labels, names, strict=True) if c
+            f"has_{name}": column > 0 for label, name, column in zip(labels, names, true.T, strict=True) if label
         }
     task = Scored(
         name="segmentation",
         kind="segmentation",
         loss="1 - IoU",
-        models=by_name([[own("iou", model)] for model in range(models)]),
-        best=1.0,
-        higher_is_better=True,
+        words=Words(object="image", objects="images", score="IoU", best=1, higher_is_better=True),
+        models={model: [computed("iou", model)] for model in manifest.models},
         classes=names,
-        arrays=own_columns(["hits", "sizes", "boundary_error"], models),
-        display=[*side_by_side(_METRICS, models), *manifest.paths],
+        arrays=each_model(["hits", "sizes", "boundary_error"], manifest.models),
+        display=[*_METRICS, "file"],
+        display_once=list(manifest.shared_paths),
         label=manifest.frame.columns[0],
-        draw=partial(overlay, reading),
-        notes=[_described(reading, names), *notes],
+        draw=partial(overlay, encoding, without_reruns(manifest.models)),
+        notes=[_described(encoding, names)],
     )
-    written = side_by_side([*_METRICS, *by_class], models)
-    return prepared(manifest.table(features, values), task, manifest.loaded, task.label, "per-image.csv", written)
+    return prepared(manifest.table(features, values), task, loaded, task.label, [*_METRICS, *by_class])
 
 
 def _read(
-    manifest: Manifest, rows: Sequence[int], reading: Reading | None, options: SegmentationOptions
-) -> tuple[Reading, list[_Image]]:
-    """What these images' values mean and, by the given reading, how each image was segmented."""
-    files, photos = [manifest.files["target"], *manifest.models], manifest.files.get("image")
+    manifest: Manifest, rows: Sequence[int], encoding: Encoding | None, options: SegmentationOptions
+) -> tuple[Encoding, list[_Image]]:
+    """What these images' values mean and, by the given encoding, how each image was segmented."""
+    columns = [manifest.targets, *manifest.models.values()]
 
-    def read(row: int) -> tuple[list[Census], _Image | None]:
-        sources = [role[row] for role in files]
-        masks = read_masks(sources)
-        census = list(map(Census.of, masks, sources))
-        if reading is None or (not reading.cuts and any(part.fractions for part in census)):
-            return census, None
-        overlaps, features, present = compare(masks, reading, options.boundary_width)
-        if photos:
-            photo = read_photo(photos[row])
+    def read(row: int) -> tuple[list[Histogram], _Image | None]:
+        files = [column[row] for column in columns]
+        masks = read_masks(files)
+        histograms = list(map(Histogram.of, masks, files))
+        if encoding is None or (not encoding.binary and any(part.fractions for part in histograms)):
+            return histograms, None
+        overlaps, features, present = compare(masks, encoding, options.boundary_width)
+        if manifest.photos:
+            photo = read_photo(manifest.photos[row])
             features |= {"brightness": round(float(photo.mean()), 4), "contrast": round(float(photo.std()), 4)}
-        return census, _Image(overlaps, features, present)
+        return histograms, _Image(overlaps, features, present)
 
-    totals, images = [Census() for _ in files], []
-    for census, image in each(read, rows, "image"):
-        for total, part in zip(totals, census, strict=True):
+    totals, images = [Histogram() for _ in columns], []
+    for histograms, image in each(read, rows, "image"):
+        for total, part in zip(totals, histograms, strict=True):
             total.add(part)
         images += [image] if image else []
-    return decide(totals, options, manifest.name), images
+    baseline = dict(zip(manifest.models, totals[1:], strict=True)).get(BASELINE)
+    return encoding_of(totals, baseline, options, manifest.name), images
 
 
-def _values(overlaps: Sequence[Overlap], labels: Sequence[int], by_class: Sequence[str]) -> dict[str, Any]:
-    hits = np.array([[overlap.hits.get(label, 0) for label in labels] for overlap in overlaps], float)
-    sizes = np.array([[overlap.sizes.get(label, 0) for label in labels] for overlap in overlaps], float)
+def _pixels(counts: Sequence[Mapping[int, int]], labels: Sequence[int]) -> Array:
+    """A row for each image and a column for each label."""
+    return np.array([[found.get(label, 0) for label in labels] for found in counts], float)
+
+
+def _refuse_misread(
+    who: str, true: Array, predicted: Array, hits: Array, options: SegmentationOptions, described: str
+) -> None:
+    """From each label's share of all the pixels, without the background's."""
+    if hits.sum() <= true @ predicted * (1 + 1e-9):
+        raise GateError(
+            f"The masks of {who} overlap the true objects no more than by chance, so any model would pass. "
+            f"See that they are not empty or inverted, and that they label the classes as the truth does. {described}"
+        )
+    unmatched = max(true[predicted == 0].sum() / true.sum(), predicted[true == 0].sum() / predicted.sum())
+    if unmatched > _UNMATCHED and options.masks is None:
+        raise GateError(
+            f"{percent(unmatched)} of the objects' pixels have a label that only the truth uses, or only {who}. "
+            "Label the classes alike. If that is right, put `segmentation: {masks: classes}` in the policy, "
+            "or `masks: binary` if all the objects are of one kind."
+        )
+
+
+def _values(hits: Array, sizes: Array, by_class: Sequence[str]) -> dict[str, Any]:
     parts = {metric: overlap_parts(metric, hits, sizes) for metric in ("iou", "dice")}
     with np.errstate(invalid="ignore"):
         each_class = [
@@ -116,7 +148,6 @@ def _values(overlaps: Sequence[Overlap], labels: Sequence[int], by_class: Sequen
     return {
         "hits": pl.Series(hits),
         "sizes": pl.Series(sizes),
-        "boundary_error": [overlap.boundary_error for overlap in overlaps],
         **{metric: image_means(*part) for metric, part in parts.items()},
         **dict(zip(by_class, each_class, strict=False)),
     }
@@ -126,7 +157,7 @@ def _class_name(label: int, names: Sequence[str]) -> str:
     return names[label] if 0 <= label < len(names) else f"#{label - COLOUR:06x}" if label >= COLOUR else str(label)
 
 
-def _described(reading: Reading, names: Sequence[str]) -> str:
-    kind = "binary" if reading.cuts else f"the classes {listing(names)}"
-    ignored = f", and pixels labelled {listing(reading.ignore)} are ignored" if reading.ignore else ""
+def _described(encoding: Encoding, names: Sequence[str]) -> str:
+    kind = "binary" if encoding.binary else f"the classes {listing(names)}"
+    ignored = f", and pixels labelled {listing(encoding.ignore)} are ignored" if encoding.ignore else ""
     return f"The masks are read as {kind}{ignored}. `segmentation` in the policy sets that."
