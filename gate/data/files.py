@@ -3,11 +3,14 @@
 import io
 import lzma
 import re
+import shutil
 import signal
 import sys
+import tempfile
+import weakref
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -39,7 +42,7 @@ def reading(name: str) -> Iterator[None]:
 @dataclass(frozen=True)
 class File:
     store: Any
-    """None for a pipe, which can be read only once."""
+    """None for a pipe."""
     path: str
     name: str
     """How messages name it."""
@@ -67,10 +70,10 @@ class File:
         with ExitStack() as stack:
             path = self.path.lower()
             if self.store is None:
-                with suppress(AttributeError):  # Polars makes a waiting read start again after Ctrl-C; not on Windows
-                    signal.siginterrupt(signal.SIGINT, True)
-            if self.store is None or self.is_on_disk:
-                yield sys.stdin.buffer if path == "-" else stack.enter_context(Path(self.path).open("rb"))
+                self._piped.seek(0)
+                yield self._piped
+            elif self.is_on_disk:
+                yield stack.enter_context(Path(self.path).open("rb"))
             elif path.endswith(".zip"):
                 archive = zipfile.ZipFile(stack.enter_context(self.store.open_input_file(self.path)))
                 members = [name for name in archive.namelist() if not name.endswith("/") and not _is_hidden(name)]
@@ -80,6 +83,22 @@ class File:
             else:
                 stream = stack.enter_context(self.store.open_input_stream(self.path, compression="detect"))
                 yield stack.enter_context(lzma.open(stream)) if path.endswith(".xz") else io.BufferedReader(stream)
+
+    @cached_property
+    def _piped(self) -> IO[bytes]:
+        """A pipe's bytes, kept so that they can be read again."""
+        with suppress(AttributeError):  # Polars makes a waiting read start again after Ctrl-C. Windows lacks this.
+            signal.siginterrupt(signal.SIGINT, True)
+        kept = tempfile.SpooledTemporaryFile(2**26)  # noqa: SIM115
+        weakref.finalize(self, kept.close)
+        with nullcontext(sys.stdin.buffer) if self.path == "-" else Path(self.path).open("rb") as pipe:
+            shutil.copyfileobj(pipe, kept)
+        return kept
+
+    @cached_property
+    def start(self) -> bytes:
+        with self.open() as stream:
+            return stream.read(16)
 
     @cached_property
     def content(self) -> bytes:

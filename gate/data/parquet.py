@@ -14,7 +14,7 @@ from gate.data.files import File, reading
 from gate.data.names import Wanted
 from gate.data.stored import from_arrow, settled_by_values, standardised
 from gate.data.table import BATCH_BYTES, HEAD_ROWS, LocalTable, batch_rows
-from gate.data.text_types import typed
+from gate.data.text_types import partitions
 
 _DICTIONARY_BYTES = 3  # text that takes fewer bytes a row than this is a few values, and stays a dictionary
 
@@ -27,12 +27,11 @@ def open_parquet(name: str, files: Sequence[File], wanted: Wanted) -> LocalTable
             schemas.append(reader.schema_arrow)
         if differing := set(schemas[-1].names) ^ set(schemas[0].names):
             raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
-    partitions = typed(pl.DataFrame([file.partition for file in files], infer_schema_length=None), name, wanted.text)
-    partitions = partitions.drop(set(partitions.columns) & set(schemas[0].names))
+    folders = partitions(name, files, wanted).drop(schemas[0].names, strict=False)
     counters = [_counters(schema) for schema in schemas]
     counted = [column for column in counters[0] if all(column in others for others in counters)]
-    names = wanted.usable([*schemas[0].names, *partitions.columns, *counted], name)
-    added = dict(partitions.schema) | dict.fromkeys(counted, pl.Int64())
+    names = wanted.usable([*schemas[0].names, *folders.columns, *counted], name)
+    added = dict(folders.schema) | dict.fromkeys(counted, pl.Int64())
     stored = [column for column in names if column not in added]
     fullest = max(range(len(files)), key=lambda index: footers[index].num_rows)
     types = _types(files[fullest], schemas, stored)
@@ -42,7 +41,7 @@ def open_parquet(name: str, files: Sequence[File], wanted: Wanted) -> LocalTable
     def read(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         inside = {c: types[c] for c in [column for column in columns if column not in added] or stored[:1]}
         for index, (file, footer) in enumerate(zip(files, footers, strict=True)):
-            constants = [pl.lit(partitions[c][index], types[c]).alias(c) for c in columns if c in partitions]
+            constants = [pl.lit(folders[c][index], types[c]).alias(c) for c in columns if c in folders]
             done, steps = 0, {c: counters[index][c] for c in columns if c in counted}
             with opened(file, footer, few) as reader:
                 for frame in pieces(reader, inside, range(footer.num_row_groups)):

@@ -1,29 +1,31 @@
 """Opens whatever the user gave as a table."""
 
-import io
 import os
 import re
-from collections.abc import Collection, Mapping
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
 
-from gate.core import limits
 from gate.core.problems import GateError, without_secrets
 from gate.core.wording import listing
+from gate.data.delimited import delimited
 from gate.data.fields import with_fields
 from gate.data.files import File, find_files, reading
 from gate.data.names import Wanted
-from gate.data.sheets import csv_cells, decoded, excel_cells, refuse_sums, under_header
+from gate.data.sheets import named_cells, refuse_sums
+from gate.data.spool import Spool, common_types, conformed
 from gate.data.stored import from_arrow, standardised
 from gate.data.table import LocalTable, Table
-from gate.data.text_types import dates, typed
+from gate.data.text_types import date_readings, partitions, typed_table
 
 _SUFFIXES = {
     "Parquet": (".parquet", ".parq", ".pq"),
     "CSV": (".csv", ".tsv", ".tab", ".txt"),
-    "JSON Lines": (".jsonl", ".ndjson", ".json"),
+    "JSON": (".jsonl", ".ndjson", ".json"),
     "Arrow": (".arrow", ".feather", ".ipc", ".arrows"),
     "Excel": (".xlsx", ".xlsm", ".xls", ".ods"),
 }
@@ -32,7 +34,8 @@ _SIGNATURES = {
     b"PAR1": "Parquet",
     b"ARROW1": "Arrow",
     b"\xff\xff\xff\xff": "Arrow",
-    b"{": "JSON Lines",
+    b"{": "JSON",
+    b"[{": "JSON",
     b"PK\3\4": "Excel",
 }
 
@@ -64,64 +67,66 @@ def _from_files(source: str, wanted: Wanted) -> LocalTable:
     if named := re.fullmatch(r"(?i)(.*\.(?:xls[xm]?|ods))#(.+)", source):
         path, sheet = named.groups()
     files, name = find_files(path), "standard input" if path == "-" else without_secrets(source)
-    formats = {_FORMATS.get(file.suffix, file.suffix or "no suffix") for file in files}
-    if len(formats) > 1:
-        raise GateError(f"{name} holds several kinds of file: {listing(sorted(formats))}. Pick some with a glob.")
-    if formats == {"Parquet"} and files[0].path.lower().endswith(files[0].suffix):
+    if len(kinds := {_FORMATS.get(file.suffix, file.suffix or "no suffix") for file in files}) > 1:
+        raise GateError(f"{name} holds several kinds of file: {listing(sorted(kinds))}. Pick some with a glob.")
+    kind = _format(files[0])
+    if kind == "Parquet":
         from gate.data.parquet import open_parquet
 
         return open_parquet(name, files, wanted)
-    frames, as_text = zip(*(_read(file, sheet, wanted) for file in files), strict=True)
-    for file, frame in zip(files, frames, strict=True):
-        if differing := set(frame.columns) ^ set(frames[0].columns):
-            raise GateError(f"{file.name} and {files[0].name} differ in the columns {listing(sorted(differing))}.")
-    whole = pl.concat(frames, how="diagonal_relaxed")
-    if all(as_text):
-        refuse_sums(whole := typed(whole, name, wanted.text), name)
-    return LocalTable.of(name, standardised(whole))
+    if kind in ("JSON", "Arrow"):
+        return _from_typed_files(name, files, wanted, is_json=kind == "JSON")
+    if kind == "Excel":
+        from gate.data.excel import excel_cells
 
-
-def _read(file: File, sheet: str | None, wanted: Wanted) -> tuple[pl.DataFrame, bool]:
-    """The file's rows, and whether its format leaves the types open."""
-    signed = (name for start, name in _SIGNATURES.items() if file.content.startswith(start))
-    kind = _FORMATS.get(file.suffix) or next(signed, "CSV")
-    if kind in ("CSV", "Excel"):
-        cells = csv_cells(file) if kind == "CSV" else excel_cells(file.content, file.name, sheet)
-        frame = under_header(cells, file.name, wanted)
+        grids = [(file, excel_cells(file, sheet)) for file in files]
+        table = typed_table(name, lambda: named_cells(grids, name, wanted), wanted, point=True)
     else:
-        if kind == "JSON Lines":
-            frame = _json(decoded(file.content, file.name).strip(), file.name)
-        elif kind == "Arrow":
-            frame = from_arrow(
-                (pa.ipc.open_file if file.content.startswith(b"ARROW1") else pa.ipc.open_stream)(
-                    file.content
-                ).read_all()
-            )
-        else:
-            frame = pl.read_parquet(io.BytesIO(file.content))
-        frame = frame[wanted.usable(frame.columns, file.name)]
-    folders = {
-        key: pl.lit(value, pl.String) for key, value in file.partition.items() if wanted.usable([key], file.name)
-    }
-    return frame.with_columns(**folders), kind in ("CSV", "Excel")
+        with delimited(files) as text:
+            # Where commas separate the fields, they are rarely the decimal mark.
+            point = text.separator == ","
+            table = typed_table(name, lambda: named_cells(text.cells(), name, wanted), wanted, point=point)
+    refuse_sums(table)
+    return table
 
 
-def _json(text: str, name: str) -> pl.DataFrame:
-    """JSON has no dates, so its text may hold them; but text that looks like a number was quoted on purpose."""
-    from pyarrow import json
+def _format(file: File) -> str:
+    """By its suffix, or else by its first bytes."""
+    signed = (name for start, name in _SIGNATURES.items() if file.start.removeprefix(BOM_UTF8).startswith(start))
+    return _FORMATS.get(file.suffix) or next(signed, "CSV")
 
-    if len(set(re.findall(r'"([^"]*)" ?:', text[: 2**21]))) > limits.COLUMNS:
-        raise GateError(
-            f"{name} has more keys than the limit of {limits.COLUMNS:,} columns. Write an object for each row."
-        )
-    source = io.BytesIO(text.encode())
-    if text.startswith("["):
-        frame = pl.read_json(source, infer_schema_length=None)
-    else:  # Arrow's reader takes the NaN that Python's json module writes, and names the row of a fault
-        frame = pl.DataFrame(json.read_json(source, json.ReadOptions(block_size=2**24)))
-    return frame.with_columns(
-        found for column in frame.select(pl.col(pl.String)) if (found := dates(column)) is not None
-    )
+
+def _from_typed_files(name: str, files: Sequence[File], wanted: Wanted, *, is_json: bool) -> LocalTable:
+    """JSON and Arrow. A JSON row may lack keys, and a key may be a number in one piece and text in another."""
+    from gate.data.json_rows import json_pieces
+
+    spool, folders = Spool(), partitions(name, files, wanted)
+    seen: dict[str, set[str]] = {}
+    for place, file in enumerate(files):
+        for piece in json_pieces(file) if is_json else _arrow_pieces(file):
+            piece = piece.with_columns(pl.lit(c[place], c.dtype).alias(c.name) for c in folders if c.name not in piece)
+            if len(piece := piece[wanted.usable(piece.columns, name)]):
+                spool.add(piece if is_json else standardised(piece))
+                seen.setdefault(file.name, set()).update(piece.columns)
+    if not spool.rows:
+        raise GateError(f"{name} has no rows.")
+    for (first, ours), (other, theirs) in pairwise({} if is_json else seen.items()):
+        if ours != theirs:
+            raise GateError(f"{other} and {first} differ in the columns {listing(sorted(ours ^ theirs))}.")
+    stored = common_types(spool.schemas)
+    types = standardised(pl.DataFrame(schema=stored)).schema if is_json else stored
+
+    def read(columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        for piece in spool.read(columns):
+            yield standardised(conformed(piece, {column: stored[column] for column in columns}), types)
+
+    table = LocalTable(name, pl.Schema(types), spool.rows, read)
+    return table.with_derived(date_readings(table)) if is_json else table
+
+
+def _arrow_pieces(file: File) -> Iterator[pl.DataFrame]:
+    reader = pa.ipc.open_file if file.start.startswith(b"ARROW1") else pa.ipc.open_stream
+    yield from_arrow(reader(file.content).read_all())
 
 
 def _from_memory(data: Any, wanted: Wanted) -> pl.DataFrame:

@@ -1,156 +1,161 @@
-"""CSV and Excel: a grid of text cells, with a header somewhere near the top."""
+"""CSV and Excel: from a grid of text cells, with a header somewhere near the top, to named columns."""
 
-import glob
-import io
-import math
 import re
-import tempfile
-from contextlib import suppress
-from datetime import timedelta
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
 
+import numpy as np
 import polars as pl
 
-from gate.core import limits
+from gate.core.objects import Array
 from gate.core.problems import GateError
-from gate.core.wording import counted, listing, suggestion
+from gate.core.wording import listing
 from gate.data.files import File
 from gate.data.names import Wanted
+from gate.data.spellings import MISSING
+from gate.data.table import Table
 
+UNEVEN = (
+    "{}: its rows do not all have the same fields{}. Quote cells that hold the separator, and close each quote; "
+    "remove notes from below the header; and see that the file is whole."
+)
 _TITLE_ROWS = 30
-_TOTAL = r"(?i)(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg):?"
-_LINE_BYTES = 2**24
-_CSV = f"header=false, all_varchar=true, quote='\"', comment='', hive_partitioning=false, max_line_size={_LINE_BYTES}"
+_TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|sum|summe|gesamt|mean|average|avg):?\s*")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)*|\.\d+)([eE][-+]?\d+)?")
+_WHOLE = re.compile(r"-?\d+")
+
+Row = Sequence[str]
 
 
-def decoded(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
-
-    best = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10, enable_fallback=False).best()
-    if best is None:
-        raise GateError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as Parquet.")
-    return str(best).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def csv_cells(file: File) -> pl.DataFrame:
-    """DuckDB finds the separator, the quoting and a title. Every cell stays text, and no row may be rejected."""
-    import duckdb
-
-    def read(path: object, options: str = "") -> pl.DataFrame:
-        with suppress(duckdb.Error):  # its messages quote rows, which must not reach a log
-            return pl.DataFrame(db.sql(f"FROM read_csv(?, {_CSV}{options})", params=[str(path)]).to_arrow_table())
-        return pl.DataFrame()
-
-    name = file.name
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"autoinstall_known_extensions": False}) as db:
-        db.execute("SET enable_progress_bar = false")
-        if file.is_on_disk:  # a tidy file is read where it lies, which takes a third of the time
-            with Path(file.path).open("rb") as start:
-                _refuse_wide(start.read(_LINE_BYTES + 2**20), name)
-            if (cells := read(glob.escape(file.path), ", skip=0")).width > 1:
-                return cells
-        text = re.sub(r"\n +(?=\n|$)", "\n", decoded(file.content, name)).encode()
-        if not text or text.isspace():
-            raise GateError(f"{name} is empty.")
-        _refuse_wide(text[: _LINE_BYTES + 2**20], name)
-        (path := Path(folder, "table.csv")).write_bytes(text)
-        if (cells := read(path)).width > 1:
-            sniffed = db.execute(f"SELECT SkipRows, Delimiter FROM sniff_csv(?, {_CSV})", [str(path)])
-            ((skipped, separator),) = sniffed.fetchall()
-            _refuse_lost_rows(text, skipped, separator, cells.width, name)
-            return cells
-        rejects = "SELECT DISTINCT line FROM reject_errors ORDER BY 1"
-        lines = [line for (line,) in db.execute(rejects).fetchall()] if read(path, ", store_rejects=true").width else []
-    where = f" (line {listing(lines, 5)})" if lines else ""
-    raise GateError(
-        f"{name}: its rows do not all have the same two or more fields{where}. "
-        "Separate them with commas, semicolons, tabs or bars; quote cells that hold the separator, "
-        "and close each quote; remove notes from below the header; and see that the file is whole."
-    )
+@dataclass(frozen=True)
+class _Header:
+    lines: Sequence[Row]
+    """The header, and any title above it."""
+    fields: int
+    """How many each row has."""
+    places: dict[str, int]
+    """Of the columns to read."""
 
 
-def _refuse_lost_rows(text: bytes, skipped: int, separator: str, width: int, name: str) -> None:
-    """DuckDB takes any leading lines with fewer fields for a title, also those of a first table."""
-    like_rows = sum(
-        line.count(separator.encode()) >= max(width / 2, 2) for line in text.split(b"\n", skipped)[:skipped]
-    )
-    if skipped > _TITLE_ROWS or like_rows > 1:
-        raise GateError(
-            f"{name}: the first {skipped:,} lines have other fields than the rest. Keep one table in a file."
-        )
+def named_cells(grids: Iterable[tuple[File, pl.DataFrame]], name: str, wanted: Wanted) -> Iterator[pl.DataFrame]:
+    """The rows below each file's header. A file's grid may come in pieces, and some of the files may have no rows."""
+    first, header, any_rows = None, None, False
+    for file, group in groupby(grids, lambda grid: grid[0]):
+        pieces = (_without_blank_rows(cells) for _, cells in group)
+        if (top := _top(pieces)).is_empty():
+            continue
+        header = _header(top, file.name, wanted, header)
+        folders = {key: value or "" for key, value in file.partition.items() if not wanted.leaves_out(key)}
+        names = list({**header.places, **folders})
+        first = first or (file.name, names)
+        if differing := set(names) ^ set(first[1]):
+            raise GateError(f"{file.name} and {first[0]} differ in the columns {listing(sorted(differing))}.")
+        for frame in _rows(chain([top[len(header.lines) :]], pieces), header, file.name):
+            any_rows = True
+            constants = [pl.lit(value).alias(key) for key, value in folders.items()]
+            yield (frame.with_columns(constants) if folders else frame)[first[1]]
+    if not any_rows:
+        raise GateError(f"{name} has a header, but no rows." if first else f"{name} is empty.")
 
 
-def _refuse_wide(start: bytes, name: str) -> None:
-    lines = re.findall(rb"[^\r\n]+", start[: 2**20])[:_TITLE_ROWS]
-    if len(start) > _LINE_BYTES and not re.search(rb"[\r\n]", start[-_LINE_BYTES:]):
-        raise GateError(
-            f"{name} has a line longer than the limit of {_LINE_BYTES >> 20} MB. Leave out its longest column."
-        )
-    if any(_is_too_wide(line, mark) for line in lines for mark in b",;\t|" if mark in lines[-1]):
-        raise GateError(f"{name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
+def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:
+    """An unclosed quote leaves a row of nulls, which is not blank."""
+    filled = cells.to_series().str.contains(r"\S").fill_null(True)
+    return cells if filled.all() else cells.filter(filled | pl.any_horizontal(pl.all().str.contains(r"\S")))
 
 
-def _is_too_wide(line: bytes, separator: int) -> bool:
-    """Whether the line has too many fields. Separators inside quotes belong to a long text."""
-    return line.count(separator) > limits.COLUMNS and b"".join(line.split(b'"')[::2]).count(separator) > limits.COLUMNS
+def _top(pieces: Iterator[pl.DataFrame]) -> pl.DataFrame:
+    """As many pieces as hold any title, the header and some rows."""
+    top = next(pieces)
+    while len(top) < 2 * _TITLE_ROWS and (more := next(pieces, None)) is not None:
+        top = pl.concat([top, more])
+    return top
 
 
-def excel_cells(content: bytes, name: str, sheet: str | None) -> pl.DataFrame:
-    from python_calamine import CalamineWorkbook
-
-    book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-    if sheet is not None and sheet not in book.sheet_names:
-        raise GateError(f"{name} has no sheet '{sheet}'. {suggestion(sheet, book.sheet_names)}")
-    sheets = {
-        title: book.get_sheet_by_name(title, load_merged_cells=False)
-        for title in ([sheet] if sheet else book.sheet_names)
-    }
-    filled = [title for title, found in sheets.items() if min(found.height, found.width) > 1]  # not a sheet of notes
-    if len(filled) != 1:
-        advice = f" Name one of {listing(filled)}, as in {name}#{filled[0]}." if filled else ""
-        raise GateError(f"{name} has {counted(len(filled), 'sheet')} with data.{advice}")
-    columns = zip(*sheets[filled[0]].to_python(), strict=True)
-    return pl.DataFrame([pl.Series(str(i), list(map(_cell_text, cells)), pl.String) for i, cells in enumerate(columns)])
-
-
-def _cell_text(cell: object) -> str | None:
-    cell = cell.total_seconds() if isinstance(cell, timedelta) else cell
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) or None
-
-
-def under_header(cells: pl.DataFrame, name: str, wanted: Wanted) -> pl.DataFrame:
-    """Names the columns by the first row that is nearly full. Rows above it are a title; empty rows are dropped."""
-    padded = cells.select((pl.all().str.starts_with(" ") | pl.all().str.ends_with(" ")).any())
-    cells = cells.with_columns(pl.col(column.name).str.strip_chars() for column in padded if column[0])
-    cells = cells.filter(pl.any_horizontal(pl.all().str.len_bytes() > 0))
-    top = [[cell or "" for cell in row] for row in cells.head(_TITLE_ROWS).rows()]
-    filled = [sum(bool(cell) for cell in row) for row in top]
-    width = max(filled, default=0)
-    if width < 2:
+def _header(top: pl.DataFrame, name: str, wanted: Wanted, earlier: _Header | None) -> _Header:
+    """The first row that is nearly full. Rows above it are a title."""
+    if earlier and earlier.lines == _as_rows(top[: len(earlier.lines)]):
+        return earlier
+    rows = _as_rows(top[: 2 * _TITLE_ROWS])
+    filled = [sum(map(bool, row)) for row in rows]
+    if (width := max(filled)) < 2:
         raise GateError(f"{name} has fewer than two columns. Separate them with commas, semicolons, tabs or bars.")
     enough = max(min(width - 1, 0.75 * width), 2)  # or else only its first cells are blank, as over an unnamed index
-    start = next(i for i, count in enumerate(filled) if count >= enough or (count > 1 and all(top[i][-count:])))
-    header = top[start]
-    if sum(pl.Series(header).str.contains(r"^\s*-?[1-9]\d*[.,]\d+\s*$")) > 1:
-        raise GateError(f"{name} starts with numbers, not with a header. Add a first row that names the columns.")
-    if len(cells) == start + 1:
-        raise GateError(f"{name} has a header, but no rows.")
-    for column in cells:
-        if re.fullmatch(_TOTAL, column[-1] or "") and (column == column[-1]).sum() == 1:
-            raise GateError(f"{name} ends with a row marked '{column[-1]}', which would be judged as data. Remove it.")
-    kept = set(wanted.usable(header, name))
-    return pl.DataFrame([c[start + 1 :].alias(title) for c, title in zip(cells, header, strict=True) if title in kept])
+    fields = Counter(map(len, rows[(len(rows) - 1) // 2 :][::-1])).most_common(1)[0][0]
+    full = (
+        count >= enough or (len(row) >= fields and count > 1 and all(row[-count:]))
+        for row, count in zip(rows, filled, strict=True)
+    )
+    start = next(place for place, is_full in enumerate(full) if is_full)
+    if start > _TITLE_ROWS or sum(count > max(width / 2, 2) for count in filled[:start]) > 1:
+        raise GateError(f"{name}: the first {start:,} lines have other fields than the rest. Keep one table in a file.")
+    titles, below = rows[start], [row for row in rows[start + 1 :] if row != rows[start]]
+    if fields == len(titles) + 1 and any(row[-1] for row in below) and len({row[0] for row in below}) == len(below):
+        titles = ["", *titles]  # R writes the names of the rows, and no title above them
+    elif fields != len(titles) + 1 or any(row[-1] for row in below):  # but for a separator at the end of each row
+        fields = len(titles)
+    if _is_data(titles, below):
+        raise GateError(f"{name} starts with data, not with a header. Add a first row that names the columns.")
+    kept = set(wanted.usable(titles, name))
+    return _Header(rows[: start + 1], fields, {title: place for place, title in enumerate(titles) if title in kept})
 
 
-def refuse_sums(frame: pl.DataFrame, name: str) -> None:
-    """A last row of sums that is not marked as one."""
-    numeric = [(column[-1], column[:-1].cast(pl.Float64)) for column in frame if column.dtype.is_numeric()]
-    sums = [
-        last
-        for last, rest in numeric
-        if last and (rest != 0).sum() > 3 and math.isclose(last, rest.sum(), rel_tol=1e-4)
+def _as_rows(cells: pl.DataFrame) -> list[Row]:
+    return [[cell.strip() for cell in row if cell is not None] for row in cells.rows()]
+
+
+def _is_data(titles: Row, below: Sequence[Row]) -> bool:
+    """Whether the titles look like the cells below them. Messages list titles, and must not list someone's row."""
+    columns = [
+        (title, [cell for cell in cells if cell.lower() not in MISSING])
+        for title, *cells in zip(titles, *(row for row in below if len(row) >= len(titles)), strict=False)
+        if title.lower() not in MISSING
     ]
-    if len(sums) > 1:
-        raise GateError(
-            f"{name} ends with a row that holds the sums of the others, which would be judged as data. Remove it."
-        )
+    numeric = [(title, cells) for title, cells in columns if _mostly_numbers(cells)]
+    numbers = [(title, cells) for title, cells in numeric if _NUMBER.fullmatch(title)]
+    if len(numbers) < len(numeric):  # a word stands over numbers, so only several amounts beside it make this a row
+        return sum(bool(re.fullmatch(r"-?[1-9]\d*[.,]\d{2,}|-?\d+[.,]\d{4,}", title)) for title, _ in numbers) > 1
+    if numbers:  # the probabilities of the classes 0, 1 and 2, beside a target of words
+        fractions = all(_WHOLE.fullmatch(title) and not all(map(_WHOLE.fullmatch, cells)) for title, cells in numbers)
+        return not (fractions and len({title for title, _ in numbers}) == len(numbers) > 1)
+    return any(
+        title in cells or re.search(r"\w@\w+\.\w|(\S+ ){5}|\d{4}-\d\d|[\da-f]{12}", title) for title, cells in columns
+    )
+
+
+def _mostly_numbers(cells: Row) -> bool:
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells) / 2
+
+
+def _rows(pieces: Iterable[pl.DataFrame], header: _Header, name: str) -> Iterator[pl.DataFrame]:
+    done, last = 0, pl.DataFrame()
+    for cells in (piece for piece in pieces if len(piece)):
+        short, beyond = cells.to_series(header.fields - 1), cells[:, header.fields : header.fields + 1]
+        if short.has_nulls() or any(column.count() for column in beyond):
+            uneven = short.is_null() | beyond.to_series().is_not_null() if beyond.width else short.is_null()
+            raise GateError(UNEVEN.format(name, f" (row {listing(list(uneven.arg_true() + done + 1), 5)})"))
+        frame = cells[:, list(header.places.values())]
+        frame.columns = list(header.places)
+        done, last = done + len(cells), cells if len(cells) > 1000 or not done else pl.concat([last, cells])
+        yield frame
+    for place, cell in enumerate(last.row(-1) if done else ()):
+        if _TOTAL.fullmatch(cell or "") and (last.to_series(place) == cell).sum() == 1:
+            raise GateError(f"{name} ends with a row marked '{cell}', which would be judged as data. Remove it.")
+
+
+def refuse_sums(table: Table) -> None:
+    """A last row of sums that is not marked as one."""
+
+    def ends(batch: pl.DataFrame) -> tuple[Array, Array, Array]:
+        values = np.nan_to_num(batch[names].to_numpy().astype(float, copy=False), posinf=0, neginf=0)
+        return values.sum(axis=0), np.count_nonzero(values, axis=0), values[-1].copy()
+
+    if len(names := [name for name, dtype in table.schema.items() if dtype.is_numeric()]) > 1:
+        total, filled, last = table.fold(names, ends, lambda a, b: (a[0] + b[0], a[1] + b[1], b[2]))
+        if ((last != 0) & (filled > 4) & np.isclose(last, total - last, rtol=1e-4, atol=0)).sum() > 1:
+            raise GateError(
+                f"{table.name} ends with a row that holds the sums of the others, which would be judged as data. "
+                "Remove it."
+            )

@@ -1,147 +1,155 @@
 """Gives columns of text the type that all their cells have. It stays text where a type would lose something."""
 
-from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import polars as pl
 
 from gate.core.problems import GateError
 from gate.core.wording import shorten
-from gate.data.names import folded
-from gate.data.table import WORKERS
+from gate.data.files import File
+from gate.data.names import Wanted
+from gate.data.seen import MOST_DISTINCT, Seen, survey
+from gate.data.spellings import MISSING, NOTATIONS, Spelling, like_values, present
+from gate.data.spool import Spool
+from gate.data.table import Derived, LocalTable, Table, batch_rows, in_parallel, rebatched
 
-Columns = dict[str, pl.Series]
-_MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-"]
-_NEGATIVE = r"^(?:\x{2212}(\d[\d.,]*)|\((\d[\d.,]*)\)|(\d[\d.,]*)-)$"
-_PEEK = 200
-_VERSIONS = 500
-_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
-_DAYS += ["%d %B %Y", "%B %d, %Y", "%d-%B-%Y"]
-_DAYS += [form.replace("%Y", "%y") for form in _DAYS[2:]]
-_TIMES = [" %H:%M:%S%.f", "T%H:%M:%S%.f", " %H:%M", "T%H:%M", " %H:%M:%S%.f%#z", "T%H:%M:%S%.f%#z"]
-_TIMES += [" %I:%M %p", " %I:%M:%S %p"]
-_DOTS_GROUP = r"^[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?([eE][-+]?\d+)?$"
-_SPELLINGS = {  # a whole cell: (its thousands separator, its decimal mark)
-    _DOTS_GROUP: (r"\.", ","),
-    r"^[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?$": (",", "."),
-    r"^[-+]?(\d+|[1-9]\d{0,2}([ '\x{2019}\x{a0}\x{202f}]\d{3})+)([.,]\d+)?$": (r"[ '\x{2019}\x{a0}\x{202f}]", ","),
-}
+_POINT, _COMMA, _PLAIN = Spelling("number", "point"), Spelling("number", "comma"), Spelling("number")
+_INTEGER = r"^(0|-?[1-9]\d*)$"
+Types = Mapping[str, pl.DataType]
 
 
-def typed(frame: pl.DataFrame, table: str, text: Collection[str] = ()) -> pl.DataFrame:
-    """`text` names columns, such as ids, that stay as written."""
-    kept, strings = {"id", *map(folded, text)}, [column for column in frame if column.dtype == pl.String]
-    frame = frame.with_columns(_whole_numbers(column) for column in strings if folded(column.name) in kept)
-    free = [column for column in strings if folded(column.name) not in kept]
-    with ThreadPoolExecutor(WORKERS) as pool:
-        columns = {column.name: column for column in pool.map(_present, free)}
-        plain = {found.name: found for found in pool.map(_plain, columns.values()) if found is not None}
-    readings = {name: _local_numbers(cells) for name, cells in columns.items() if name not in plain}
-    plain |= _in_one_notation(columns, plain, readings, table)
-    plain |= {name: found for name in readings if name not in plain and (found := dates(columns[name])) is not None}
-    return frame.with_columns(column.alias(name) for name, column in plain.items())
+def typed_table(name: str, cells: Callable[[], Iterable[pl.DataFrame]], wanted: Wanted, *, point: bool) -> LocalTable:
+    """From pieces of text, which `cells` can give again. `point` says whether 1.234 alone is a fraction.
+
+    Columns that start as plain numbers are parsed as they come. If one does not go on so, the text is read again.
+    """
+    spool, types = _spooled(cells(), wanted, ())
+    if mixed := {name for name in types if any(schema[name] == pl.String for schema in spool.schemas)}:
+        del spool
+        spool, types = _spooled(cells(), wanted, mixed)
+    table = LocalTable(name, spool.schemas[0], spool.rows, spool.read)
+    return table.with_derived(readings(table, wanted, point=point))
 
 
-def _in_one_notation(columns: Columns, plain: Columns, readings: dict[str, Columns], table: str) -> Columns:
+def partitions(name: str, files: Sequence[File], wanted: Wanted) -> pl.DataFrame:
+    """For each file, the values of the `key=value` folders that it lies in."""
+    keys = dict.fromkeys(key for file in files for key in file.partition)
+    if not keys:
+        return pl.DataFrame()
+    cells = pl.DataFrame({key: [file.partition.get(key) or "" for file in files] for key in keys})
+    return typed_table(name, lambda: [cells], replace(wanted, decimal="point"), point=True).collect(cells.columns)
+
+
+def _spooled(pieces: Iterable[pl.DataFrame], wanted: Wanted, text: Collection[str]) -> tuple[Spool, Types]:
+    first = next(pieces := iter(pieces))
+    batches = rebatched(chain([first], pieces), dict(first.schema), batch_rows(first.width))
+    first, spool = next(batches), Spool()
+    types = {name: dtype for name, dtype in plain_types(first, wanted).items() if name not in text}
+    for batch in in_parallel(partial(parsed, types=types, wanted=wanted), chain([first], batches)):
+        spool.add(batch)
+    return spool, types
+
+
+def plain_types(cells: pl.DataFrame, wanted: Wanted) -> Types:
+    """For the columns whose first cells are whole numbers, or many different fractions that leave no doubt."""
+    types: dict[str, pl.DataType] = {}
+    top, each = cells.head(2 * MOST_DISTINCT), pl.all()
+    filled = each.filter(~each.str.to_lowercase().is_in(MISSING))
+    whole = top.select(filled.str.contains(_INTEGER).all() & (filled.len() > 0))
+    fractions = top.select(
+        filled.cast(pl.Float64, strict=False).is_not_null().all()
+        & (filled.n_unique() > MOST_DISTINCT)
+        & (filled.str.contains(".", literal=True) & ~filled.str.contains(NOTATIONS["comma"][0])).any()
+    )
+    for name, is_whole, has_fractions in zip(cells.columns, whole.row(0), fractions.row(0), strict=True):
+        if is_whole or (has_fractions and not wanted.as_written(name)):
+            types[name] = pl.Int64() if is_whole else pl.Float64()
+    return types
+
+
+def parsed(cells: pl.DataFrame, types: Types, wanted: Wanted) -> pl.DataFrame:
+    """The columns in `types` as numbers, where each cell is one or is missing, and the others without outer spaces."""
+    numbers = cells[list(types)].cast(dict(types), strict=False)  # type: ignore[arg-type]
+    whole = cells[[name for name, dtype in types.items() if dtype == pl.Int64]]
+    odd = whole.select(pl.all().str.contains(r"^(\+|-?0\d|-0$)").any())
+    unfit = {column.name for column in odd if column.item()}
+    for column in (column for column in numbers if column.has_nulls()):
+        words = cells[column.name].filter(column.is_null())
+        if not words.str.to_lowercase().is_in([""] if wanted.as_written(column.name) else MISSING).all():
+            unfit.add(column.name)
+    text = cells[[name for name in cells.columns if name not in types or name in unfit]]
+    text = text.select(pl.when((bare := pl.all().str.strip_chars()) != "").then(bare))
+    return pl.DataFrame([text[name] if name in text else numbers[name] for name in cells.columns])
+
+
+def readings(table: Table, wanted: Wanted, *, point: bool) -> dict[str, Derived]:
+    """How to read each column of text that is all numbers, all dates, or all true and false."""
+    names = [name for name, dtype in table.schema.items() if dtype == pl.String and not wanted.as_written(name)]
+    seen = survey(
+        table, [column.name for column in _first_cells(table, names) if like_values(column).all()], wrapped=False
+    )
+    fits = {
+        name: found.best for name, found in seen.items() if found.best and found.fitting[found.best[0]] == found.cells
+    }
+    chosen = {name: spellings[0] for name, spellings in fits.items() if is_settled(spellings)}
+    has_fractions = any(dtype.is_float() for dtype in table.schema.values())
+    chosen |= _in_one_notation(fits, seen, table.name, wanted.decimal, has_fractions=has_fractions, point=point)
+    return {name: (name, seen[name].reader(spelling)) for name, spelling in chosen.items()}
+
+
+def date_readings(table: Table) -> dict[str, Derived]:
+    """JSON has no dates, so its text may hold them; but text that looks like a number was quoted on purpose."""
+    names = [name for name, dtype in table.schema.items() if dtype == pl.String]
+    likely = [c.name for c in _first_cells(table, names) if (like_values(c) & c.str.contains(r"\W.*\W")).all()]
+    return {
+        name: (name, seen.reader(best[0]))
+        for name, seen in survey(table, likely, wrapped=False).items()
+        if len(best := seen.best) == 1 and best[0].kind == "date" and seen.fitting[best[0]] == seen.cells
+    }
+
+
+def _first_cells(table: Table, names: list[str]) -> Iterator[pl.Series]:
+    return (present(column).drop_nulls() for column in (table.head(names) if names else ()))
+
+
+def is_settled(spellings: list[Spelling]) -> bool:
+    """01/02/2024 alone could be in January or in February, and stays text."""
+    return spellings[0].kind != "date" or len(spellings) == 1
+
+
+def _in_one_notation(
+    fits: Mapping[str, list[Spelling]],
+    seen: Mapping[str, Seen],
+    table: str,
+    mark: str | None,
+    *,
+    has_fractions: bool,
+    point: bool,
+) -> dict[str, Spelling]:
     """1,234 and 1.234 can each be read in two ways. The file's other numbers must show which is the decimal mark."""
-    fractions = [name for name, found in plain.items() if found.dtype.is_float()]
-    doubtful = [name for name in fractions if _all_fit(columns[name], _DOTS_GROUP)]
-    commas = [name for name, marks in readings.items() if list(marks) == [","]]
-    point = len(doubtful) < len(fractions) or any(list(marks) == ["."] for marks in readings.values())
-    chosen = {name: next(iter(marks.values())) for name, marks in readings.items() if len(marks) == 1}
-    unclear = [name for name, marks in readings.items() if len(marks) == 2]
-    if bool(commas) != point:
-        chosen, unclear = chosen | {name: readings[name]["." if point else ","] for name in unclear}, []
-    for name in doubtful if not point else ():
+    numbers = {name: spellings for name, spellings in fits.items() if spellings[0] in (_PLAIN, _POINT, _COMMA)}
+    commas = [name for name, spellings in numbers.items() if spellings[0] == _COMMA]
+    points = has_fractions or any(_COMMA not in spellings for spellings in numbers.values())
+    chosen = {}
+    for name, (usual, *others) in numbers.items():
+        if _COMMA not in others or (usual == _PLAIN and "dot" not in seen[name].signs):
+            continue
+        if mark:
+            is_comma = mark == "comma"
+        elif usual == _POINT and bool(commas) != points:
+            is_comma = bool(commas)
+        elif usual == _PLAIN and (points or (point and not commas and not seen[name].dots_group)):
+            is_comma = False
         # Dropping its points multiplies a column by 1,000, so one stray column such as "1,2" is not enough for that.
-        if commas and (_dots_group(columns[name]) or any(columns[c].str.contains(r"\.").any() for c in commas)):
-            chosen[name] = _local_numbers(columns[name])[","]
-        elif commas or _dots_group(columns[name]):
-            unclear.append(name)
-    if unclear:
-        raise GateError(
-            f"{table}: the numbers in '{shorten(unclear[0])}' all look like 1,234 or 1.234, where the mark could be a "
-            "decimal one or separate thousands. Save them without thousands separators and with a decimal point."
-        )
+        elif usual == _PLAIN and commas and (seen[name].dots_group or any("dot" in seen[c].signs for c in commas)):
+            is_comma = True
+        else:
+            raise GateError(
+                f"{table}: the numbers in '{shorten(name)}' all look like 1,234 or 1.234, where the mark could be a "
+                "decimal one or separate thousands. Say which with `decimal: point` or `decimal: comma` in the policy."
+            )
+        chosen[name] = _COMMA if is_comma else usual
     return chosen
-
-
-def _dots_group(cells: pl.Series) -> bool:
-    """A program that writes 1.200 for a fraction never writes 950 for a whole number."""
-    return cells.str.contains(r"\.\d\d0$").any() and cells.str.contains(r"^-?[1-9]\d{0,2}$").any()
-
-
-def _whole_numbers(column: pl.Series) -> pl.Series:
-    """As integers only if each would be written back exactly as it is."""
-    found = column.cast(pl.Int64, strict=False)
-    return found if found.cast(pl.String).equals(column) else column
-
-
-def _present(cells: pl.Series) -> pl.Series:
-    """With plain minus signs, and with the words for "missing" as nulls."""
-    if cells[: 10 * _PEEK].str.contains(_NEGATIVE).any():  # as accounts and typesetters write them
-        cells = cells.str.replace(_NEGATIVE, "-$1$2$3")
-    short = cells.str.len_bytes() <= 4
-    if not short.any():
-        return cells
-    missing = short.clone().scatter(short.arg_true(), cells.filter(short).str.to_lowercase().is_in(_MISSING))
-    return cells.set(missing.fill_null(False), None) if missing.any() else cells
-
-
-def _all_fit(cells: pl.Series, pattern: str) -> bool:
-    present = cells.drop_nulls()
-    return len(present) > 0 and all(part.str.contains(pattern).all() for part in (present[:_PEEK], present))
-
-
-def _plain(cells: pl.Series) -> pl.Series | None:
-    """Numbers as Python writes them, and true or false."""
-    if _all_fit(cells, "(?i)^(true|false)$"):
-        return cells.str.to_lowercase() == "true"
-    present = cells.drop_nulls()
-    if present.is_empty() or present[:_PEEK].cast(pl.Float64, strict=False).has_nulls():
-        return None
-    if _are_codes(present):
-        return None
-    for dtype in (pl.Int64, pl.Float64):
-        if not present[:_PEEK].cast(dtype, strict=False).has_nulls():
-            found = cells.cast(dtype, strict=False)
-            if found.null_count() == cells.null_count():
-                return None if dtype is pl.Float64 and _all_fit(cells, r"^-?\d+$") else found  # too long for 64 bits
-    return None
-
-
-def _are_codes(cells: pl.Series) -> bool:
-    """Whether numbers would lose something: a leading zero or plus, digits beyond 64 bits, or 1.10 beside 1.1."""
-    if cells.filter(~cells.str.contains(".", literal=True)).str.contains(r"^(\+\d{7,}$|-?0\d|\d{20,}$)").any():
-        return True
-    if cells[: 10 * _VERSIONS].n_unique() > _VERSIONS:
-        return False
-    values = cells.unique()
-    shorter = values.filter(values.str.contains(r"\.\d*[1-9]0+$")).str.strip_chars_end("0")
-    return values.is_in(shorter.implode()).any()
-
-
-def _local_numbers(cells: pl.Series) -> dict[str, pl.Series]:
-    """The column as numbers, for each decimal mark under which all its cells are numbers."""
-    found: dict[str, pl.Series] = {}
-    for pattern, (thousands, mark) in _SPELLINGS.items():
-        if _all_fit(cells, pattern) and not _are_codes(cells.drop_nulls()):
-            read = cells.str.replace_all(thousands, "").str.replace(mark, ".", literal=True).cast(pl.Float64)
-            if thousands.startswith("["):  # spaces and apostrophes leave no doubt, and tell nothing of other columns
-                return found or {" ": read}
-            found[mark] = read
-    return {} if len(found) == 2 and found[","].equals(found["."]) else found
-
-
-def dates(cells: pl.Series) -> pl.Series | None:
-    """Dates, if all the spellings that fit the column agree. 01/02/2024 alone stays text."""
-    if not _all_fit(cells, r"^(\d{1,4}[-/. ]|[A-Za-z]{3,9} )\w{1,9}[-/., ]+\d{1,4}([ T]\d.*)?$"):
-        return None
-    first = cells.drop_nulls()[:1]
-    found = []
-    for form in (day + time for day in _DAYS for time in (_TIMES if ":" in first[0] else [""])):
-        if not first.str.to_datetime(form, strict=False).has_nulls():
-            read = cells.str.to_datetime(form, time_unit="us", strict=False).cast(pl.Datetime("us"))
-            if read.null_count() == cells.null_count() and (read.dt.year() >= 1000).all():
-                found.append(read if "%M" in form else read.dt.date())
-    return found[0] if found and all(other.equals(found[0]) for other in found) else None

@@ -5,8 +5,10 @@ import gzip
 import io
 import json
 import lzma
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -84,6 +86,14 @@ FORMS = {
     "t.zip": lambda t: zipped(csv(t)),
     "t.jsonl": lambda t: t.to_json(orient="records", lines=True, date_format="iso").encode(),
     "t.json": lambda t: t.to_json(orient="records", date_format="iso").encode(),
+    "columns.json": lambda t: t.to_json(date_format="iso").encode(),
+    "index.json": lambda t: t.to_json(orient="index", date_format="iso").encode(),
+    "split.json": lambda t: t.to_json(orient="split", date_format="iso", indent=1).encode(),
+    "lists.json": lambda t: json.dumps(t.to_dict("list"), default=str).encode(),
+    "r.tsv": lambda t: csv(t, sep="\t", index=True, index_label=False, quoting=2),
+    "trailing.csv": lambda t: csv(t, lineterminator=",\n").replace(b",\n", b"\n", 1),
+    "spark.csv": lambda t: csv(t).replace(b'""y""', rb"\"y\""),
+    "t.parquet.gz": lambda t: gzip.compress(t.to_parquet()),
     "t.parquet": lambda t: t.to_parquet(),
     "indexed.parquet": lambda t: (
         t.sample(frac=1, random_state=0).astype({"region": "category"}).to_parquet(row_group_size=70)
@@ -123,6 +133,11 @@ def test_folders_globs_and_urls_give_the_same_result(table, expected, tmp_path):
     for part in range(3):
         table[part::3].to_parquet(f"part-{part}.parquet")
         table[part::3].to_csv(f"part-{part}.csv", index=False)
+    table[:0].to_csv("part-3.csv", index=False)
+    table[:0].to_parquet("part-3.parquet")
+    table[1::3][table.columns[::-1]].to_csv("part-1.csv", index=False)
+    Path("part-4.csv").touch()
+    Path("hive/region=a_$folder$").touch()
     for source in ("hive", "hive/*/*.parquet", "part-*.parquet", "part-?.csv", (tmp_path / "hive").as_uri()):
         assert judge(source, **POLICY).model_dump() == expected
 
@@ -166,8 +181,8 @@ def test_ids_stay_the_text_that_was_written(named):
     [
         ("t.csv", b"", "is empty"),
         ("t.csv", b"target,prediction\n", "no rows"),
-        ("t.csv", b"target,prediction,x\n1.5,2,3\n4.5,5\n6.5,7,8\n", "line 3"),
-        ("t.csv", b"target,prediction,x\n1.5,2,3\n4.5,5,6,7\n6.5,7,8\n", "line 3"),
+        ("t.csv", b"target,prediction,x\n1.5,2,3\n4.5,5\n6.5,7,8\n", "(row 2)"),
+        ("t.csv", b"target,prediction,x\n1.5,2,3\n4.5,5,6,7\n6.5,7,8\n", "(row 2)"),
         ("t.csv", b'target,prediction,x\n1.5,2,"a\n4.5,5,b\n6.5,7,c\n', "quote"),
         ("t.csv", b"target,prediction,target\n1.5,2,3\n", "more than one column named target"),
         ("t.csv", b"1.5,2.5\n3.5,4.5\n", "not with a header"),
@@ -176,6 +191,12 @@ def test_ids_stay_the_text_that_was_written(named):
         ("t.csv", b"target,prediction\n1.5,2.5\ntarget,prediction\n2.5,1\n7.5,1\n", "is not a number in 1 row"),
         ("t.csv", b"id,target,prediction\n1,1.5,2\n2,2.5,1\nTotal,4,3\n", "marked 'Total'"),
         ("t.csv", b"target;prediction\n1.200;1.150\n950;900\n", "separate thousands"),
+        ("t.csv", b"target;prediction\n1.501;1.482\n8.313;8.274\n", "`decimal: comma`"),
+        ("t.csv", b"target,prediction,x\n" + b"1.5,2,3\n" * 25_000 + b"4.5,5,6,7\n", "(line 25,002)"),
+        ("t.csv", b"target,prediction,x\n" + b"1.5,2,3\n" * 25_000 + b'4.5,5,"a\n1,2,3\n', "(row 25001)"),
+        ("t.csv", b"target,prediction\n" + b"1.5,2\n" * 25_000 + b'"4.5,5\n1,2\n', "close each quote"),
+        ("t.csv", b"target,prediction\n1,1.5,2\n1,2.5,3\n", "(row 1, 2)"),
+        ("t.json", b"[[1.5, 2], [2.5, 1]]", "does not name its columns"),
         ("t.csv", b"target,prediction\n" + b"1.5,2\n" * 5 + b"7.5,10\n", "sums of the others"),
         ("t.csv", b"target,prediction,candidate\n1.5,2,3\n", "Which column is the prediction?"),
         ("t.csv", b"A title\n" + b"a," * 30_000 + b"\n" + b"1," * 30_000, "limit of 20,000"),
@@ -238,7 +259,7 @@ def test_a_table_past_the_limits_of_columns_or_classes_is_refused():
 def test_a_first_table_with_fewer_columns_is_not_taken_for_a_title():
     first, second = regression_table(10).drop(columns="noise"), regression_table(200)
     Path("t.csv").write_bytes(csv(first) + csv(second))
-    with pytest.raises(gate.GateError, match="first 11 lines"):
+    with pytest.raises(gate.GateError, match=r"same fields \(row 11"):
         judge("t.csv")
 
 
@@ -276,3 +297,53 @@ def test_no_way_leads_to_the_files_of_a_lakehouse_table(table, log):
         with pytest.raises(gate.GateError, match="deleted rows"):
             open_table(source)
     assert open_table("plain/a.parquet").rows == len(table)
+
+
+@pytest.mark.parametrize("title", ["", "sep=;\n", "Report, June\n\n"])
+def test_decimal_commas_that_outnumber_the_separators(title):
+    Path("t.csv").write_text(title + "target;prediction\n" + "1,5;2,25\n3,5;2,75\n" * 5)
+    assert judge("t.csv", task="regression").mean_loss == 0.75
+
+
+def test_a_stated_decimal_mark_settles_the_doubt():
+    Path("t.csv").write_text("target;prediction\n1.501;1.482\n8.313;8.274\n")
+    firsts = [open_table("t.csv", decimal=mark).head(["target"], 1).item() for mark in ("point", "comma")]
+    assert firsts == [1.501, 1501]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "ann@x.org,1,0\nbob@x.org,0,0\n",
+        "ann@x.org,12,10.5\nbob@x.org,13.5,11.25\n",
+        "ann@x.org,cat,dog\nbob@x.org,fox,fox\n",
+        "ann,cat,dog\nbob,cat,fox\n",
+        "ann,?,12.53,11.27\nbob,4,13.5,11.25\n",
+    ],
+)
+def test_a_first_row_of_data_is_not_printed_as_a_header(command, rows):
+    Path("t.csv").write_text(rows)
+    outcome = command("check", "t.csv", "--no-mlflow", "--no-report")
+    assert (outcome.code, "not with a header" in outcome.err, "ann" in outcome.text.replace("annot", "")) == (
+        2,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize("rows", ["target,0.1,0.5,0.9\n5,3.5,5.5,7.5\n", "label,0,1\ncat,0.25,0.75\n", "a,b\nx,y\n"])
+def test_titles_may_be_levels_or_classes(rows):
+    Path("t.csv").write_text(rows)
+    assert open_table("t.csv").schema.names() == rows.split()[0].split(",")
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_the_wait_for_standard_input():
+    script = "import polars, gate.data.read as read; print(flush=True); read.open_table('-')"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as child:
+        child.stdout.readline()
+        time.sleep(0.5)
+        child.send_signal(signal.SIGINT)
+        child.wait(10)
+        assert b"KeyboardInterrupt" in child.stderr.read()

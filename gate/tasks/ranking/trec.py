@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from gate.core.problems import GateError, without_secrets
+from gate.data.decoding import decoded
 from gate.data.files import File, find_files, reading
-from gate.data.sheets import decoded
 from gate.tasks.ranking.ids import as_text
 
 _TABLES = (".csv", ".parquet", ".parq", ".pq", ".jsonl", ".ndjson", ".json", ".arrow", ".feather", ".xlsx")

@@ -1,0 +1,86 @@
+"""A feature that is a number or a date but for its wrapping, such as `$1,200` or a stray `?`, is read as one."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from gate.data.seen import FEW_WORDS, Seen, survey
+from gate.data.spellings import Spelling, like_values, present
+from gate.data.table import HEAD_ROWS, Keys, S, Summarize, Table
+from gate.data.text_types import is_settled
+from gate.data.values import TEXT
+
+Reader = Callable[[pl.Series], pl.Series]
+_WRITTEN = "__gate_written "
+_HIDDEN = "__gate_hidden "
+_CATEGORIES = 10  # so few values are searched as well as categories, where `5+` keeps its name
+_ODD_SHARE = 0.1
+
+
+def unwrapped(table: Table, features: Collection[str], hidden: Collection[str] = ()) -> Table:
+    """Batches also carry what `as_written` needs to undo this, and to leave out the `hidden` columns."""
+    names = [name for name in features if table.schema[name] in TEXT]
+    likely = [column.name for column in (table.head(names) if names else ()) if _may_be_wrapped(column)]
+    seen = survey(table, likely, wrapped=True)
+    readers = {name: found.reader(spelling) for name, found in seen.items() if (spelling := _spelling(found))}
+    return _Unwrapped(table, readers, hidden) if readers or hidden else table
+
+
+def as_written(frame: pl.DataFrame, *, hide: bool = True) -> pl.DataFrame:
+    """Rows as the user should see them, or with `hide` off, as a model should."""
+    written = {name.removeprefix(_WRITTEN): frame[name] for name in frame.columns if name.startswith(_WRITTEN)}
+    hidden = [name.removeprefix(_HIDDEN) for name in frame.columns if hide and name.startswith(_HIDDEN)]
+    return frame.with_columns(**written).drop(hidden) if written or hidden else frame
+
+
+def _may_be_wrapped(first: pl.Series) -> bool:
+    """If the first rows all hold one word, such as `unknown`, the values may come later."""
+    distinct = present(first.unique()).drop_nulls()
+    values = like_values(distinct).sum()
+    return len(distinct) <= 1 or (values > 0 and len(distinct) - values <= max(FEW_WORDS, 3 * _ODD_SHARE * len(first)))
+
+
+def _spelling(seen: Seen) -> Spelling | None:
+    """Cells that it does not fit become missing values. So they must be rare, or be a few words that say as much."""
+    if not (best := seen.best) or not is_settled(best) or best[0].kind == "boolean":
+        return None
+    odd = seen.cells - seen.fitting[best[0]]
+    few_words = 0 < len(seen.odd) <= FEW_WORDS and odd == seen.odd_cells
+    if odd and not (len(seen.distinct) > _CATEGORIES and (few_words or odd <= _ODD_SHARE * seen.cells)):
+        return None
+    return next((spelling for spelling in best if spelling.form == "comma" and seen.dots_group), best[0])
+
+
+def _converted(readers: Mapping[str, Reader], hidden: Collection[str], batch: pl.DataFrame) -> pl.DataFrame:
+    names = [name for name in readers if name in batch]
+    return batch.with_columns(
+        *(readers[name](batch[name]).alias(name) for name in names),
+        *(batch[name].alias(_WRITTEN + name) for name in names),
+        *(pl.lit(None, pl.Boolean).alias(_HIDDEN + name) for name in hidden if name in batch),
+    )
+
+
+@dataclass
+class _Unwrapped(Table):
+    table: Table
+    readers: Mapping[str, Reader]
+    hidden: Collection[str]
+
+    def __post_init__(self) -> None:
+        types = {name: read(pl.Series(dtype=pl.String)).dtype for name, read in self.readers.items()}
+        self.name, self.schema = self.table.name, pl.Schema({**self.table.schema, **types})
+
+    def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:
+        readers, hidden = self.readers, self.hidden  # Spark pickles the function, which must not hold the table
+        return self.table.fold(columns, lambda batch: summarize(_converted(readers, hidden, batch)), merge)
+
+    def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> pl.DataFrame:
+        return _converted(self.readers, (), self.table.head(columns, rows))[list(columns)]
+
+    def by_group(self, key: str, columns: Sequence[str], reduce: Summarize[pl.DataFrame]) -> Table:
+        readers = self.readers
+        return self.table.by_group(key, columns, lambda rows: reduce(_converted(readers, (), rows)[list(columns)]))
+
+    def joined(self, other: Table, keys: Keys, names: dict[str, str]) -> Table:
+        return _Unwrapped(self.table.joined(other, keys, names), self.readers, self.hidden)
