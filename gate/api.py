@@ -1,7 +1,7 @@
 """`gate.check`: the gate as a function."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from numpy.typing import ArrayLike
@@ -47,6 +47,7 @@ def check(
     target: Column | None = None,
     prediction: Column | None = None,
     baseline: Column | None = None,
+    reruns: Sequence[Any] = (),
     id: Column | None = None,
     positive: object = None,
     baseline_from: Any = None,
@@ -73,7 +74,8 @@ def check(
         target: The true values: a column's name, or an array.
         prediction: The candidate's predictions, likewise. A matrix holds a column for each class or quantile.
         baseline: The production model's predictions, likewise.
-        id: Joins `baseline_from`, and names the debug samples.
+        reruns: Other runs of the baseline's pipeline: each a column, a pattern, an array, a table or a model.
+        id: Joins `baseline_from`, and names the debug samples. A list of columns is one key.
         positive: The label that a binary model's score is the probability of.
         baseline_from: A table, path or run artifact's URI with the baseline's predictions.
         model: A fitted model, a function of a DataFrame or an MLflow URI. Scores `data`, unless `prediction` is given.

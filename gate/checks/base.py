@@ -101,6 +101,8 @@ class Check(Generic[R]):
     """What to do about a breach."""
     for_report: Mapping[str, Any] | None = None
     """A rule by which it runs where the policy has none, only so that the report gets its `result_fields`."""
+    for_rule: Callable[[R, str], "Check[R]"] | None = None
+    """From a rule and the kind of model, the check to run where that depends on the options. May raise ValueError."""
 
     def serves(self, kind: str) -> bool:
         return self.kinds is None or kind in self.kinds

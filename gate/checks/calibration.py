@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from pydantic import Field
 
-from gate.checks.base import Check, Evidence, Measurement
+from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement
 from gate.checks.estimate import from_influence
 from gate.core.objects import Array, Errors, Objects
 from gate.policy.rule import ShareRule
@@ -31,6 +31,12 @@ def _expected_error(objects: Objects, model: Errors, bins: int) -> tuple[float, 
     return objects.mean(influence), influence
 
 
+def _by_confidence(objects: Objects) -> Objects:
+    """A model that gives a label and its probability is judged by how often that label is right."""
+    runs = [{"prediction": run["confidence"], "error": run["accuracy"] - run["confidence"]} for run in objects.runs]
+    return Objects(runs[0], None if objects.baseline is None else runs[1], objects.shared, runs[len(objects.models) :])
+
+
 def _measure(evidence: Evidence, rule: CalibrationRule) -> Measurement:
     """The test is Hosmer and Lemeshow's, with as many degrees of freedom as bins since nothing was fitted here.
 
@@ -38,7 +44,8 @@ def _measure(evidence: Evidence, rule: CalibrationRule) -> Measurement:
     """
     from scipy.special import chdtrc
 
-    objects, model = evidence.objects, evidence.objects.candidate
+    objects = _by_confidence(evidence.objects) if "confidence" in evidence.objects.candidate else evidence.objects
+    model = objects.candidate
     index, stated = _bin(model, rule.bins), model["prediction"]
     sums = add_up([model["error"]], objects, index, rule.bins)
     squared_weight = 1.0 if objects.weight is None else objects.weight**2
@@ -59,8 +66,8 @@ CHECKS = [
         "Calibration error",
         CalibrationRule,
         _measure,
-        ["probabilities"],
-        reads=["error", "prediction"],
+        CLASSIFIERS,
+        reads=["error", "prediction", "confidence", "accuracy"],
         baseline="optional",
     )
 ]

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from pydantic import Field
+
 from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement, R
 from gate.checks.estimate import from_means
 from gate.core.context import Context
@@ -29,10 +31,19 @@ def mean_check(
     return Check(name, title, rule, measure, kinds, terms, **traits)
 
 
+class AccuracyRule(ShareRule):
+    k: int | None = Field(default=None, ge=1, le=10**9)
+    """A row is right if its class is among the k with the highest probabilities."""
+
+
+def _accuracy_array(rule: AccuracyRule) -> str:
+    return "accuracy" if rule.k in (None, 1) else f"top {rule.k}"
+
+
 CHECKS: list[Check[Any]] = [
     mean_check("loss", "Loss", Rule, None),
     mean_check("log_loss", "Log loss", Rule, ["probabilities"]),
     mean_check("brier", "Brier score", Rule, ["probabilities"]),
-    mean_check("accuracy", "Accuracy", ShareRule, CLASSIFIERS, higher_is_better=True, percent=True),
+    mean_check("accuracy", "Accuracy", AccuracyRule, CLASSIFIERS, _accuracy_array, higher_is_better=True, percent=True),
     mean_check("coverage", "Coverage", ShareRule, ["quantile"], higher_is_better=True, percent=True),
 ]

@@ -61,6 +61,9 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("--baseline-from", metavar="FILE", help="the baseline's predictions: a table, or runs:/RUN/FILE")
     check.add_argument("--model", metavar="URI", help="an MLflow model that scores DATA, such as models:/demand/3")
     check.add_argument("--baseline-model", metavar="URI", help="the production model, such as models:/demand@champion")
+    check.add_argument(
+        "--reruns", nargs="+", default=(), metavar="RUN", help="other runs of the baseline: columns, files or models"
+    )
     check.add_argument("--allow-no-baseline", action="store_true", help="skip the rules that compare, if there is none")
     check.add_argument("--qrels", metavar="FILE", help="relevance judgements for TREC run files")
     check.add_argument("--train", metavar="FILE", help="the training table, for the shift check")

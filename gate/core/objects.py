@@ -33,6 +33,7 @@ class Comparison:
         return [self.candidate, *filter(None, [self.baseline]), *self.reruns]
 
 
+EVERY_ARRAY = "*"
 CANDIDATE, BASELINE, RERUN = "candidate", "baseline", "rerun "
 
 
@@ -98,7 +99,9 @@ class Objects:
         """
         kept = {"weight", "group", *names, *(["key"] if self.group is not None else [])}
         return self._each(
-            lambda arrays: {n: np.require(array, requirements="O") for n, array in arrays.items() if n in kept}
+            lambda arrays: {
+                n: np.require(array, requirements="O") for n, array in arrays.items() if kept & {n, EVERY_ARRAY}
+            }
         )
 
     def independent(self) -> "Objects":

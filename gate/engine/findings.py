@@ -19,6 +19,7 @@ def findings(plan: Plan, measured: Measured) -> Result:
         problems=problems,
         task=task.name,
         loss=task.loss,
+        words=task.words,
         columns=_columns(plan.layout),
         rows=context.rows,
         dropped_rows=measured.dropped_rows,

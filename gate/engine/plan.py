@@ -110,7 +110,12 @@ class _Binder:
                 if check and name not in task.lacking and (has_baseline or not check.compares(rule)):
                     bound.append(Bound(check, rule))
                 continue
-            if problem := self._problem(name, check, rule):
+            try:
+                check = check.for_rule(rule, task.kind) if check and check.for_rule else check
+                problem = self._problem(name, check, rule)
+            except ValueError as error:
+                problem = f"{error}."
+            if problem:
                 self.finder.problems.append(self.loaded.at(*location, name, index) + problem)
             elif check:
                 bound.append(Bound(check, rule, self.loaded.line(*location, name, index)))
@@ -122,8 +127,8 @@ class _Binder:
             given = {"labels": " that gives only labels", "regression": " that predicts the mean"}.get(task.kind, "")
             others = list(dict.fromkeys(c.name for c in CHECKS if c.serves(task.kind) and c.name != name))
             return f"'{name}' makes no sense for a {task.name} model{given}. These do: {listing(others, 30)}."
-        if name in task.lacking:
-            return f"'{name}' needs {task.lacking[name]}."
+        for asked in {name, getattr(rule, "of", name)} & task.lacking.keys():
+            return f"'{asked}' needs {task.lacking[asked]}."
         if rule.min_p_value is not None and not check.textbook:
             return f"'{name}' has no test, so min_p_value has no meaning. Give it a limit."
         if rule.limits_change and check.baseline == "unused":

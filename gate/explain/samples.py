@@ -67,7 +67,7 @@ def _with_errors(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 def leading(frame: pl.DataFrame, objects: Objects, layout: Layout) -> list[pl.Series]:
     """The id, and what the task shows of each object."""
-    first = [frame[layout.id]] if layout.id else [frame[ROW].alias("row")] if ROW in frame else []
+    first = [frame[name] for name in layout.key] or ([frame[ROW].alias("row")] if ROW in frame else [])
     return [*first, *layout.shown(frame, objects)]
 
 
@@ -75,7 +75,7 @@ def with_features(
     first: Sequence[pl.Series], frame: pl.DataFrame, layout: Layout, features: Sequence[str]
 ) -> pl.DataFrame:
     """A name that is taken gets an underscore."""
-    rest = [frame[name] for name in (layout.group, layout.weight, *features) if name and name != layout.id]
+    rest = [frame[name] for name in (layout.group, layout.weight, *features) if name and name not in layout.key]
     columns: dict[str, pl.Series] = {}
     for column in [*first, *rest]:
         name = column.name

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Discriminator, Field, Tag
+from pydantic import BeforeValidator, TypeAdapter
 
 from gate.policy.values import Label, Names, Probability, Section
 
@@ -17,20 +17,18 @@ class FalsePositiveRate(Section):
     """The share of the negative rows that are predicted positive."""
 
 
-def _form(value: Any) -> str:
-    """The tags are in brackets, so that they read as no key in an error's path."""
-    if isinstance(value, Section):
-        value = value.model_dump()
-    if not isinstance(value, dict):
-        return "(number)"
-    return "(top)" if "top" in value else "(fpr)" if "fpr" in value else "(by model)"
+_Forms = Probability | Top | FalsePositiveRate | dict[str, Probability]
 
 
-_Number = Annotated[Probability, Tag("(number)")]
-_Top = Annotated[Top, Tag("(top)")]
-_Rate = Annotated[FalsePositiveRate, Tag("(fpr)")]
-_ByModel = Annotated[dict[str, Probability], Field(min_length=1), Tag("(by model)")]
-Threshold = Annotated[_Number | _Top | _Rate | _ByModel, Discriminator(_form)]
+def _threshold(value: Any) -> Any:
+    """Only the form that was meant is tried, so that a mistake gets one message and not four."""
+    if not isinstance(value, dict) or not value:
+        return TypeAdapter(Probability).validate_python(value)
+    form: Any = Top if "top" in value else FalsePositiveRate if "fpr" in value else dict[str, Probability]
+    return TypeAdapter(form).validate_python(value)
+
+
+Threshold = Annotated[_Forms, BeforeValidator(_threshold)]
 
 
 class ClassifierOptions(Section):

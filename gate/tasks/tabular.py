@@ -9,11 +9,11 @@ from dataclasses import replace
 from gate.core.objects import BASELINE
 from gate.core.problems import GateError
 from gate.core.request import Request
+from gate.data.matrices import PEEK, list_width, matrix
 from gate.data.table import Table
 from gate.data.values import TEXT, numbers
 from gate.inputs.assemble import open_inputs
 from gate.inputs.labels import Distinct, distinct, loosely, public
-from gate.inputs.matrices import PEEK, list_width, matrix
 from gate.inputs.roles import Roles, columns_of
 from gate.inputs.usual import TABULAR
 from gate.policy.load import Loaded

@@ -14,9 +14,9 @@ import polars as pl
 from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import figure
+from gate.data.matrices import list_width
 from gate.data.table import Table
 from gate.data.values import is_plain
-from gate.inputs.matrices import list_width
 from gate.inputs.roles import Roles
 from gate.tasks.base import Task
 from gate.tasks.classification.task import Classification

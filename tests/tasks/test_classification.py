@@ -167,7 +167,7 @@ def test_a_baseline_of_labels_is_not_charged_an_infinite_log_loss():
 
 
 def test_a_check_that_makes_no_sense_says_so():
-    with pytest.raises(gate.GateError, match="'calibration' makes no sense for a binary model that gives only labels"):
+    with pytest.raises(gate.GateError, match="'calibration' needs probabilities, or each label's"):
         judge(classification_table(100), {"calibration": {"max": 0.1}}, **LABELS)
 
 

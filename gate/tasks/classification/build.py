@@ -9,13 +9,14 @@ from gate.core import limits
 from gate.core.objects import BASELINE
 from gate.core.problems import GateError
 from gate.core.wording import listing
+from gate.data.matrices import PEEK, matrix
 from gate.data.table import Table
 from gate.data.values import numbers
 from gate.inputs.labels import Distinct, Matcher, in_order, loosely, public
-from gate.inputs.matrices import PEEK, matrix
 from gate.inputs.roles import Roles
 from gate.policy.load import Loaded
 from gate.policy.model import all_rules
+from gate.policy.rule import Rule
 from gate.tasks.base import chosen_loss
 from gate.tasks.classification.classes import (
     ZERO_ONE,
@@ -102,7 +103,7 @@ def classification(
         positive=positive,
         ignore=loaded.policy.ignore or (),
         every_probability=len(classes) == 2 or bool(checks & {"roc_auc", "pr_auc"}),
-        ranks=any(getattr(rule, "k", None) for _, rule in rules),
+        top=_top([rule for check, rule in rules if getattr(rule, "of", check) == "accuracy"], classes, kind),
         lacking=_lacking(labelled=bool(labelled), confident=confident, positive=positive),
         notes=_notes(roles.target, targets, saved, loaded),
     )
@@ -210,6 +211,15 @@ def _placed(
             "Say so with --positive, or with `positive:` in the policy."
         )
     return replace(output, places=[positive])
+
+
+def _top(rules: Sequence[Rule], classes: Sequence[str], kind: str) -> list[int]:
+    top = sorted({getattr(rule, "k", None) or 1 for rule in rules} - {1})
+    if top and kind == "labels":
+        raise GateError(f"Accuracy with k = {top[0]} needs every class's score, and a model gives only labels.")
+    if top and top[-1] >= len(classes):
+        raise GateError(f"Accuracy with k = {top[-1]} is always 100%, as there are {len(classes)} classes. Lower k.")
+    return top
 
 
 def _lacking(*, labelled: bool, confident: bool, positive: int | None) -> dict[str, str]:

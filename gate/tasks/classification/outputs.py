@@ -9,8 +9,8 @@ import polars as pl
 
 from gate.core.objects import Array
 from gate.core.wording import listing
+from gate.data.matrices import matrix
 from gate.data.values import numbers
-from gate.inputs.matrices import matrix
 from gate.tasks.base import MISSING_PREDICTION, Fault, is_missing, list_faults, number_faults
 
 _RANGE_SLACK = 1e-3

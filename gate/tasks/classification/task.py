@@ -26,8 +26,8 @@ class Classification(Task):
     ignore: Sequence[str] = ()
     every_probability: bool = True
     """Whether a rule needs the probabilities of all the classes, and not only of the true and the top one."""
-    ranks: bool = False
-    """Whether a rule needs the place of the true class among all."""
+    top: Sequence[int] = ()
+    """Each k for which a rule asks whether the true class is among the k most probable."""
 
     @property
     def columns(self) -> list[str]:
@@ -46,7 +46,8 @@ class Classification(Task):
             yield from saved.faults(frame)
 
     def shared(self, frame: pl.DataFrame) -> dict[str, Array]:
-        return {"target": coded(frame[self.target], self.codes)}
+        target = coded(frame[self.target], self.codes)
+        return {"target": target} if self.positive is None else {"target": target, "positive": target == self.positive}
 
     def outputs(self, model: str, frame: pl.DataFrame) -> Array:
         if (saved := self.saved[model]).form == "labels":
@@ -93,9 +94,10 @@ class Classification(Task):
         errors["log_loss"] = 0.0 - np.log(np.maximum(true, _TINY))
         if self.kind == "labels":
             errors["confidence"] = confidence
-        if self.ranks:  # of equal scores the first class wins, as it does for the label
+        if self.top:  # of equal scores the first class wins, as it does for the label
             earlier = np.arange(scores.shape[1]) < target[:, None]
-            errors["rank"] = 1 + ((scores > own[:, None]) | ((scores == own[:, None]) & earlier)).sum(axis=1)
+            ahead = ((scores > own[:, None]) | ((scores == own[:, None]) & earlier)).sum(axis=1)
+            errors |= {f"top {k}": ahead < k for k in self.top}
         if self.every_probability:
             errors["probabilities"] = scores / total[:, None]
         return errors

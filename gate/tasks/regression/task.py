@@ -11,9 +11,9 @@ import polars as pl
 from gate.core.objects import Array, Errors
 from gate.core.problems import GateError
 from gate.core.wording import listing
+from gate.data.matrices import matrix
 from gate.data.table import Table
 from gate.data.values import numbers
-from gate.inputs.matrices import matrix
 from gate.inputs.roles import Model, Roles, columns_of
 from gate.policy.load import Loaded
 from gate.policy.values import number
