@@ -7,11 +7,13 @@ from gate.core import __version__
 from gate.core.problems import BreachError, GateError
 
 if TYPE_CHECKING:
-    from gate.api import Result, check
+    from gate.api import Comparison, Result, check, compare
+    from gate.checks.user_defined import loss, metric
 
-__all__ = ["BreachError", "GateError", "Result", "__version__", "check"]
+__all__ = ["BreachError", "Comparison", "GateError", "Result", "__version__", "check", "compare", "loss", "metric"]
 
-_LATE = {"check": "gate.api", "Result": "gate.api"}
+_LATE = dict.fromkeys(["check", "compare", "Comparison", "Result"], "gate.api")
+_LATE |= dict.fromkeys(["loss", "metric"], "gate.checks.user_defined")
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from gate.core import result
 from gate.core.escape import for_log
 from gate.core.problems import BreachError, GateError
-from gate.core.request import Path, Request
+from gate.core.request import Path, Request, by_name
 from gate.integrations.guest import as_guest
 from gate.policy.model import TaskName
 from gate.report import notebook, terminal
@@ -37,6 +37,28 @@ class Result(result.Result):
 
     def _repr_html_(self) -> str:
         return notebook.display(self)
+
+
+class Comparison(Result):
+    """The result of the winner, or else of the best candidate that failed, with the ranking of them all."""
+
+    leaderboard: result.Leaderboard
+
+    @property
+    def winner(self) -> str | None:
+        return self.leaderboard.winner
+
+    @property
+    def candidates(self) -> list[result.Candidate]:
+        """Best first."""
+        return self.leaderboard.candidates
+
+    @property
+    def results(self) -> dict[str, Result]:
+        """Each candidate's own, by its name."""
+        return {
+            one.name: Result.model_construct(**dict(one.result)) for one in self.candidates if one.result is not None
+        }
 
 
 def check(
@@ -98,11 +120,31 @@ def check(
     Raises:
         GateError: The policy, the data or a model cannot be used.
     """
-    return _outcome(Request(**locals()))
+    return Result.model_construct(**dict(_outcome(Request(**locals()))))
 
 
-def _outcome(request: Request) -> Result:
+def compare(data: Any = None, *, prediction: Any = None, model: Any = None, **options: Any) -> Comparison:
+    """Judges several candidates against one baseline, and picks the best of those that pass.
+
+    Args:
+        data: As for `check`.
+        prediction: The candidates' columns, patterns, files or arrays: a list, or a dict by the names to give them.
+        model: Likewise, fitted models or MLflow URIs.
+        options: Any other keyword of `check`. `promote` moves the alias to the winner.
+
+    Returns:
+        The winner's result with the leaderboard. It is true only if there is a winner.
+
+    Raises:
+        GateError: The policy, the data or any of the models cannot be used.
+    """
+    named: dict[str, Any] = {"prediction": by_name(prediction, "prediction"), "model": by_name(model, "model") or None}
+    request = Request(data=data, **named, **options)
+    return Comparison.model_construct(**dict(_outcome(request)))
+
+
+def _outcome(request: Request) -> result.Result:
     found = as_guest(run, request)
     if found.publish_error:
         logging.getLogger("gate").warning("Publishing the gate's result failed. %s", for_log(found.publish_error))
-    return Result.model_construct(**dict(found))
+    return found

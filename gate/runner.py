@@ -10,7 +10,7 @@ from gate.core.result import Result
 from gate.integrations.mlflow.session import Session
 from gate.policy.load import Loaded, load
 from gate.report.folder import Folder, output_folder
-from gate.report.outputs import save
+from gate.report.outputs import candidate_files, save
 
 
 def run(request: Request, announce: Callable[[Result], None] = lambda _: None) -> Result:
@@ -33,20 +33,31 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     """From the fetched inputs to one saved result. With several candidates, that is the chosen one's."""
     # Imported only now, so that a mistake in the policy is reported before the table libraries load.
     from gate.engine.findings import findings
+    from gate.engine.leaderboard import with_leaderboard
     from gate.engine.measuring import measure
     from gate.engine.plan import make_plan
     from gate.explain.evidence import gather
     from gate.tasks import prepare
 
     prepared = prepare(request, policy)
-    plan = make_plan(prepared, request)
-    measured = measure(prepared.table, plan, request)
-    result = findings(plan, measured).model_copy(update={"models": dict(request.versions)})
+    plans = {each.candidate: make_plan(prepared, request, each) for each in prepared.comparisons}
+    measured = {name: measure(prepared.table, plan, request) for name, plan in plans.items()}
+    results = {
+        name: findings(plan, measured[name]).model_copy(update={"models": request.versions_for(name)})
+        for name, plan in plans.items()
+    }
+    chosen, result = next(iter(results.items()))
+    if request.candidates:
+        chosen, result = with_leaderboard(results, prepared.table, measured[chosen].scan.layout)
     if folder is None:
         return result
     try:
-        evidence = gather(result, measured, prepared.files, report=request.report)
-        return save(evidence.result, folder, evidence.files, evidence.aggregates)
+        evidence = gather(result, measured[chosen], prepared.files, report=request.report)
+        files = dict(evidence.files)
+        for name in request.candidates:
+            own = gather(results[name], measured[name], {}, report=False)
+            files |= candidate_files(name, own.result, own.files)
+        return save(evidence.result, folder, files, evidence.aggregates)
     except Exception as error:
         if result.verdict != "fail":
             raise

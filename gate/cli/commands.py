@@ -10,7 +10,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING
 
 from gate.core.escape import for_log
-from gate.core.request import Request
+from gate.core.request import Request, by_name
 from gate.integrations.github.summary import add_to_summary
 
 if TYPE_CHECKING:
@@ -21,6 +21,14 @@ def check(options: argparse.Namespace) -> int:
     from gate.runner import run
 
     return _published(run(_request(options), announce=_announce))
+
+
+def compare(options: argparse.Namespace) -> int:
+    options.prediction, options.model = (
+        by_name(options.prediction, "prediction"),
+        by_name(options.model, "model") or None,
+    )
+    return check(options)
 
 
 def publish(options: argparse.Namespace) -> int:

@@ -10,6 +10,7 @@ from gate.core.problems import GateError
 from gate.report.folder import Folder
 
 _JUDGING = ("check", "compare")
+_PREDICTION = "the new model's column, or a pattern such as 'proba_*'"
 _EXITS = """exit codes:
   0  judged, and no blocking rule breached
   1  a blocking rule breached
@@ -27,7 +28,6 @@ def _table_options(parser: argparse.ArgumentParser) -> None:
         "--task", metavar="T", help="regression, binary, multiclass, ranking, segmentation, attention or custom"
     )
     parser.add_argument("--target", metavar="COL", help="the column of true values")
-    parser.add_argument("--prediction", metavar="COL", help="the new model's column, or a pattern such as 'proba_*'")
     parser.add_argument("--baseline", metavar="COL", help="the production model's column or pattern")
     parser.add_argument("--id", metavar="COL", help="joins a baseline file, and names debug samples")
     parser.add_argument(
@@ -43,6 +43,29 @@ def _publish_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--promote", metavar="ALIAS", help="on a pass, move this alias to the candidate's version")
 
 
+def _judging_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", nargs="?", metavar="DATA", help="a file, folder, glob or URL; - for standard input")
+    parser.add_argument("--policy", metavar="FILE", help="default: ./gate.yaml, else the built-in policy")
+    _table_options(parser)
+    parser.add_argument(
+        "--baseline-from", metavar="FILE", help="the baseline's predictions: a table, or runs:/RUN/FILE"
+    )
+    parser.add_argument("--baseline-model", metavar="URI", help="the production model, such as models:/demand@champion")
+    parser.add_argument(
+        "--reruns", nargs="+", default=(), metavar="RUN", help="other runs of the baseline: columns, files or models"
+    )
+    parser.add_argument(
+        "--allow-no-baseline", action="store_true", help="skip the rules that compare, if there is none"
+    )
+    parser.add_argument("--qrels", metavar="FILE", help="relevance judgements for TREC run files")
+    parser.add_argument("--train", metavar="FILE", help="the training table, for the shift check")
+    parser.add_argument("--engine", choices=["local", "spark"], help="with spark, DATA may also be a table's name")
+    parser.add_argument("--out", metavar="DIR", default="gate-report", help="default: gate-report")
+    _publish_options(parser)
+    parser.add_argument("--no-mlflow", dest="mlflow", action="store_false", help="write local files only")
+    parser.add_argument("--no-report", dest="report", action="store_false", help="skip charts, HTML and explanations")
+
+
 def _parser() -> argparse.ArgumentParser:
     layout = argparse.RawDescriptionHelpFormatter
     top = _Parser(
@@ -55,27 +78,27 @@ def _parser() -> argparse.ArgumentParser:
         "check", help="judge a model", epilog=_EXITS, formatter_class=layout, allow_abbrev=False
     )
     check.set_defaults(command=commands.check)
-    check.add_argument("data", nargs="?", metavar="DATA", help="a file, folder, glob or URL; - for standard input")
-    check.add_argument("--policy", metavar="FILE", help="default: ./gate.yaml, else the built-in policy")
-    _table_options(check)
-    check.add_argument("--baseline-from", metavar="FILE", help="the baseline's predictions: a table, or runs:/RUN/FILE")
+    check.add_argument("--prediction", metavar="COL", help=_PREDICTION)
     check.add_argument("--model", metavar="URI", help="an MLflow model that scores DATA, such as models:/demand/3")
-    check.add_argument("--baseline-model", metavar="URI", help="the production model, such as models:/demand@champion")
-    check.add_argument(
-        "--reruns", nargs="+", default=(), metavar="RUN", help="other runs of the baseline: columns, files or models"
+    _judging_options(check)
+
+    compare = subcommands.add_parser(
+        "compare",
+        help="judge several models, and pick the best that passes",
+        epilog="The exit code is the winner's, as for `gate check`. Without a winner it is 1.",
+        allow_abbrev=False,
     )
-    check.add_argument("--allow-no-baseline", action="store_true", help="skip the rules that compare, if there is none")
-    check.add_argument("--qrels", metavar="FILE", help="relevance judgements for TREC run files")
-    check.add_argument("--train", metavar="FILE", help="the training table, for the shift check")
-    check.add_argument("--engine", choices=["local", "spark"], help="with spark, DATA may also be a table's name")
-    check.add_argument("--out", metavar="DIR", default="gate-report", help="default: gate-report")
-    _publish_options(check)
-    check.add_argument("--no-mlflow", dest="mlflow", action="store_false", help="write local files only")
-    check.add_argument("--no-report", dest="report", action="store_false", help="skip charts, HTML and explanations")
+    compare.set_defaults(command=commands.compare)
+    compare.add_argument(
+        "--prediction", nargs="+", action="extend", metavar="COL", help="each candidate's column, pattern or file"
+    )
+    compare.add_argument("--model", nargs="+", action="extend", metavar="URI", help="each candidate's MLflow model")
+    _judging_options(compare)
 
     init = subcommands.add_parser("init", help="write a commented gate.yaml that fits a table", allow_abbrev=False)
     init.set_defaults(command=commands.init)
     init.add_argument("data", nargs="+", metavar="DATA", help="a table; or several, each from a rerun of one pipeline")
+    init.add_argument("--prediction", metavar="COL", help=_PREDICTION)
     _table_options(init)
     init.add_argument("--reruns", nargs="+", default=[], metavar="COL", help="columns from reruns of one pipeline")
     init.add_argument("--policy", metavar="FILE", default="gate.yaml", help="where to write; - prints it")

@@ -7,6 +7,7 @@ COLUMNS = 20_000
 NESTING = 20  # structs within structs
 CLASSES = 5_000
 SEGMENTS = 20_000
+CANDIDATES = 100
 IMAGE_PIXELS = 100_000_000
 MAGNITUDE = 1e60  # the variance of a squared loss is a fourth power, which must stay finite
 

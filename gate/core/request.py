@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from os import PathLike
 from typing import Any
 
+from gate.core.problems import without_secrets
+
 Path = str | PathLike[str]
 
 
@@ -41,4 +43,29 @@ class Request:
     @property
     def inputs(self) -> list[Any]:
         """Whatever may name a file that the run reads."""
-        return [self.data, self.baseline_from, self.train, self.qrels, *self.reruns]
+        predictions = self.prediction.values() if isinstance(self.prediction, Mapping) else ()
+        return [self.data, self.baseline_from, self.train, self.qrels, *self.reruns, *predictions]
+
+    @property
+    def candidates(self) -> list[str]:
+        """Their names, where several are to be ranked."""
+        given = [named for named in (self.model, self.prediction) if isinstance(named, Mapping)]
+        return list(dict.fromkeys(str(name) for named in given for name in named))
+
+    def versions_for(self, candidate: str) -> dict[str, str]:
+        """As they would be if this were the only candidate."""
+        others = set(self.candidates) - {candidate}
+        return {
+            "candidate" if name == candidate else name: uri for name, uri in self.versions.items() if name not in others
+        }
+
+
+def by_name(given: Any, noun: str) -> dict[str, Any]:
+    """Several candidates as a dict. A column, path or URI names itself. Anything else gets the noun and a number."""
+    if given is None or isinstance(given, Mapping):
+        return {str(name): one for name, one in (given or {}).items()}
+    named: dict[str, Any] = {}
+    for place, one in enumerate(given if isinstance(given, list | tuple) else [given], 1):
+        name = without_secrets(str(one)) if isinstance(one, str | PathLike) else f"{noun} {place}"
+        named[f"{name} {place}" if name in named else name] = one
+    return named

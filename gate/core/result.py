@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gate.core import __version__
+from gate.core.escape import safe_name
 from gate.core.problems import GateError
 
 FORMAT_VERSION = 1
@@ -112,6 +113,46 @@ class ErrorModel(Record):
     p_value: float | None = None
 
 
+class Candidate(Record):
+    name: str
+    verdict: Verdict
+    mean_loss: float
+    change: float | None = None
+    """Its mean loss less the baseline's, as a share of the baseline's."""
+    change_interval: tuple[float, float] | None = None
+    """95%, for all the candidates at once."""
+    harm: float | None = None
+    """The rises in loss alone, without the falls, as a share of the baseline's loss."""
+    blocked_by: list[str] = Field(default_factory=list)
+    """The checks that it breached, or that could not be judged."""
+    folder: str
+    """Of its own result, relative to the output folder."""
+    result: "Result | None" = Field(default=None, exclude=True, repr=False)
+
+
+class Lead(Record):
+    """Of the winner over the other passing candidate that comes closest to it."""
+
+    over: str
+    size: float
+    """That candidate's mean loss less the winner's. It is negative where the winner won by doing less harm."""
+    interval: tuple[float, float] | None
+    p_value: float
+    """Like the interval, it is corrected for the number of candidates."""
+
+
+class Leaderboard(Record):
+    """Also saved alone, as comparison.json."""
+
+    winner: str | None
+    message: str
+    """Why it won, and how sure that is."""
+    lead: Lead | None = None
+    baseline_mean_loss: float | None = None
+    candidates: list[Candidate]
+    """The winner, then the others by their verdict and their mean loss."""
+
+
 class Result(Record):
     format_version: int = FORMAT_VERSION
     gate_version: str = __version__
@@ -120,6 +161,8 @@ class Result(Record):
     """Why the model could not be judged."""
     private: list[str] = Field(default_factory=list)
     """The ids and other values that those problems are about. No log or summary shows them."""
+    title: str = ""
+    """The model and the data, such as `demand/3 on march.parquet`."""
     task: str | None = None
     loss: str | None = None
     words: Words = Field(default_factory=Words)
@@ -144,6 +187,8 @@ class Result(Record):
     """The likeliest first."""
     opportunities: list[Opportunity] = Field(default_factory=list)
     """The largest gain first."""
+    leaderboard: Leaderboard | None = None
+    """Where several candidates were judged. This is then the result of its first."""
     next_steps: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     samples: dict[str, str] = Field(default_factory=dict)
@@ -185,6 +230,10 @@ class Result(Record):
         if result.format_version > FORMAT_VERSION:
             raise GateError(f"{path} was written by residual-gate {result.gate_version}. Upgrade to open it.")
         return result.model_copy(update={"out": Path(folder)})
+
+
+def candidate_folder(name: str) -> str:
+    return f"candidates/{safe_name(name)}"
 
 
 def rounded(value: Any) -> Any:

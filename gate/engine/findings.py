@@ -18,7 +18,7 @@ def findings(plan: Plan, measured: Measured) -> Result:
         verdict=verdict(checks, problems),
         problems=problems,
         task=task.name,
-        loss=task.loss,
+        loss=plan.layout.loss,
         words=task.words,
         columns=_columns(plan.layout),
         rows=context.rows,

@@ -21,6 +21,7 @@ from gate.policy.model import Checks, Policy, Waiver, all_rules, rules_of
 from gate.policy.yaml_text import Location
 from gate.tasks.base import Prepared
 from gate.tasks.layout import Layout
+from gate.tasks.user_defined import user_defined
 
 
 @dataclass(frozen=True)
@@ -179,6 +180,7 @@ class _Binder:
             group=roles.get("group"),
             weight=roles.get("weight"),
             features=[n for n in dict.fromkeys(listed) if n in schema and n not in taken and is_plain(schema[n])],
+            user_defined=user_defined(self.prepared),
             drop_missing_target=policy.missing_target == "drop",
             named={n: self.column(n, ("checks", check)) for check, rule in all_rules(policy) for n in rule.columns},
         )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from gate.core import limits
 from gate.core.objects import BASELINE, CANDIDATE, RERUN
 from gate.core.problems import GateError
 from gate.core.request import Request
@@ -80,7 +81,11 @@ def _candidates(request: Request, loaded: Loaded) -> dict[str, Source]:
     found: dict[str, Source] = {str(name): Fitted(model) for name, model in (models or {}).items()}
     found |= {str(name): _any_source("prediction", given, loaded) for name, given in (predictions or {}).items()}
     if not found:
-        raise GateError("There is no candidate to judge. Give one or more.")
+        raise GateError("There is no candidate to judge. List them after --prediction or --model.")
+    if len(found) > limits.CANDIDATES:
+        raise GateError(f"There are {len(found):,} candidates. Compare at most {limits.CANDIDATES} at once.")
+    if len(found) == 1 and "*" in next(iter(found)):
+        raise GateError("A pattern is the columns of one candidate. List each, or judge one with `gate check`.")
     if reserved := [name for name in found if role_of(name) != "prediction" or not name]:
         raise GateError(f"A candidate cannot be called '{reserved[0]}', which is the name of another role. Rename it.")
     return found

@@ -5,10 +5,12 @@ from datetime import date
 from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
 
 from gate.core import limits
+from gate.core.wording import shorten, suggestion
 from gate.policy.classifier_options import ClassifierOptions
+from gate.policy.plugins import LOSSES
 from gate.policy.rule import Rule
 from gate.policy.task_options import TaskColumns, TaskOptions
 from gate.policy.values import Label, Names, Probability, Section, listed
@@ -16,6 +18,7 @@ from gate.policy.where import Where, describe
 
 TaskName = Literal["regression", "binary", "multiclass", "ranking", "segmentation", "attention", "custom"]
 LossName = Literal["absolute", "squared", "percentage", "pinball", "log_loss", "brier", "zero_one"]
+BUILT_IN_LOSSES: tuple[str, ...] = get_args(LossName)
 TASKS: tuple[str, ...] = get_args(TaskName)
 
 
@@ -118,13 +121,22 @@ class Waiver(Section):
     """The last day (UTC) on which the waiver works."""
 
 
+def _known_loss(name: str) -> str:
+    if name not in (known := [*BUILT_IN_LOSSES, *LOSSES]):
+        own = "A loss of your own needs @gate.loss, and its module under `plugins`"
+        raise ValueError(f"unknown value '{shorten(name)}'. {suggestion(name, known)} {own}")
+    return name
+
+
+_LOSS_SCHEMA = {"anyOf": [{"enum": list(BUILT_IN_LOSSES)}, {"type": "string"}]}
 _PREDICTS_SCHEMA = {"anyOf": [{"enum": ["mean", "median"]}, {"type": "object", "required": ["quantile"]}]}
 
 
 class Policy(TaskOptions, ClassifierOptions):
     task: TaskName | None = None
     predicts: Annotated[Predicts | None, BeforeValidator(_predicts), WithJsonSchema(_PREDICTS_SCHEMA)] = None
-    loss: LossName | None = None
+    loss: Annotated[str, AfterValidator(_known_loss), WithJsonSchema(_LOSS_SCHEMA)] | None = None
+    """A built-in loss, or one that a plugin registers."""
     columns: Columns = Field(default_factory=Columns)
     missing_target: Literal["error", "drop"] = "error"
     join: Literal["id", "position"] = "id"

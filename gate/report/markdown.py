@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from gate.core.escape import for_markdown
 from gate.core.result import Result
 from gate.core.wording import shorten
+from gate.report import leaderboard
 from gate.report.story import headline, slices, story
 from gate.report.wording import setting, slice_figures, slice_name
 
@@ -15,7 +16,7 @@ _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "inconclusive": "⚠�
 
 def markdown(result: Result, most_bytes: int = MOST_BYTES) -> str:
     told = story(result)
-    head = [f"## {_MARKS[result.verdict]} {headline(result)}", ""]
+    head = [*leaderboard.as_markdown(result), f"## {_MARKS[result.verdict]} {headline(result)}", ""]
     head += _bullets("", result.problems)
     leading = told.breaches[:_MOST_BULLETS]
     head += [*(f"- **{_text(c.label, 120)}**: {_text(c.message, 600)}" for c in leading), ""] if leading else []

@@ -6,6 +6,7 @@ from html import escape
 from gate.core.escape import visible
 from gate.core.result import CheckResult, Result
 from gate.core.wording import shorten
+from gate.report import leaderboard
 from gate.report.story import headline, story, to_open
 from gate.report.wording import setting
 
@@ -31,7 +32,8 @@ def display(result: Result) -> str:
     # The two classes keep MathJax from reading dollar signs as formulas.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid {_COLOURS[result.verdict]};'
-        f'padding:2px 12px"><b style="font-size:1.15em">{_text(headline(result))}</b>{"".join(parts)}</div>'
+        f'padding:2px 12px">{leaderboard.as_html(result)}'
+        f'<b style="font-size:1.15em">{_text(headline(result))}</b>{"".join(parts)}</div>'
     )
 
 

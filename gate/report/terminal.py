@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gate.core.escape import for_log
 from gate.core.result import CheckResult, Result
 from gate.core.wording import shorten
+from gate.report import leaderboard
 from gate.report.story import headline, story, to_open
 from gate.report.wording import setting
 
@@ -33,6 +34,7 @@ def summary(result: Result, *, colour: bool = False) -> str:
         notes.append("Open " + " or ".join(str(result.out / name) for name in files))
     ways = [f"  {place}. {for_log(way)}" for place, way in enumerate(told.ways, 1)]
     paragraphs = [
+        *leaderboard.for_terminal(result, paint),
         [
             paint(headline(result), result.verdict),
             *([for_log(setting(result))] if result.checks else []),
@@ -56,7 +58,8 @@ def reasons(result: Result) -> str:
     lines += [f"... and {len(blocking) - 10:,} more"] if len(blocking) > 10 else []
     lines += _lines("Why", told.causes)
     lines += [f"See {result.out / name}" for name in to_open(result)[:1] if result.out]
-    return "\n  ".join([headline(result), *map(for_log, lines)])
+    ranking = [for_log(leaderboard.title(result.leaderboard))] if result.leaderboard else []
+    return "\n  ".join([*ranking, headline(result), *map(for_log, lines)])
 
 
 def _lines(title: str, sentences: Sequence[str]) -> list[str]:

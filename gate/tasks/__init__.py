@@ -3,6 +3,7 @@
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.policy.load import Loaded
+from gate.policy.plugins import LOSSES
 from gate.tasks.base import Prepared
 from gate.tasks.tabular import tabular
 
@@ -24,6 +25,10 @@ def prepare(request: Request, loaded: Loaded) -> Prepared:
         from gate.tasks.attention.task import attention
 
         return attention(request, loaded)
+    if task in (None, "custom") and loaded.policy.loss in LOSSES:
+        from gate.tasks.raw import raw
+
+        return raw(request, loaded)
     if task == "custom":
         from gate.tasks.custom.task import custom
 

@@ -17,6 +17,7 @@ from gate.data.names import Finder
 from gate.data.table import Table
 from gate.data.values import TEXT, is_plain, numbers, texts
 from gate.policy.load import Loaded
+from gate.policy.plugins import LOSSES
 
 MISSING_TARGET = "Fill them in, or leave them out with `missing_target: drop` in the policy."
 MISSING_PREDICTION = "Dropping them would flatter the model, so give every row a prediction."
@@ -117,6 +118,8 @@ class Prepared:
 
 
 def is_missing(column: pl.Series) -> Array:
+    if column.dtype.is_nested():
+        return column.is_null().to_numpy()
     return texts(column).is_null().to_numpy() if column.dtype in TEXT else np.isnan(numbers(column))
 
 
@@ -147,8 +150,8 @@ def list_faults(column: str, extremes: Array, width: int) -> Iterator[Fault]:
 
 
 def chosen_loss(loaded: Loaded, suitable: Sequence[str]) -> str:
-    """The policy's loss, else the first that suits."""
-    loss = loaded.policy.loss or suitable[0]
+    """The policy's loss, else the first that suits. A user's own loss later takes that one's place."""
+    loss = suitable[0] if loaded.policy.loss in LOSSES else loaded.policy.loss or suitable[0]
     if loss == "pinball" and "absolute" in suitable and loss not in suitable:
         raise GateError(
             f"{loaded.at('loss')}the pinball loss needs a level. Add one, as in `predicts: {{quantile: 0.9}}`."

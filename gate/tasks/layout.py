@@ -10,6 +10,7 @@ from gate.core.objects import Array, Comparison, Objects
 from gate.data.sample import KEY, bits, mixed_bits
 from gate.data.values import TEXT, hashes, numbers
 from gate.tasks.base import Fault, Task, is_missing, number_faults
+from gate.tasks.user_defined import UserDefined
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,12 @@ class Layout:
     drop_missing_target: bool = False
     named: Mapping[str, str] = field(default_factory=dict)
     """The columns that rules name, as the rule spells them and as the table does."""
+    user_defined: UserDefined | None = None
+
+    @property
+    def loss(self) -> str:
+        own = self.user_defined and self.user_defined.loss
+        return own.name if own else self.task.loss
 
     @property
     def id(self) -> str | None:
@@ -39,7 +46,8 @@ class Layout:
     @property
     def core(self) -> list[str]:
         """What every pass reads."""
-        return list(dict.fromkeys([*self.task.columns, *filter(None, (self.group, self.weight))]))
+        further = self.user_defined.columns.values() if self.user_defined else ()
+        return list(dict.fromkeys([*self.task.columns, *further, *filter(None, (self.group, self.weight))]))
 
     @property
     def everything(self) -> list[str]:
@@ -55,7 +63,9 @@ class Layout:
         return batch.filter(numbers(batch[self.weight]) != 0) if self.weight else batch
 
     def faults(self, batch: pl.DataFrame) -> Iterator[Fault]:
-        yield from self.task.faults(batch)
+        yield from (faults := list(self.task.faults(batch)))
+        if self.user_defined and len(batch) and not any(fault.rows.any() for fault in faults):
+            yield from self.user_defined.faults(batch)
         if self.weight:
             advice = "Give every row a weight of zero or more."
             yield from number_faults(batch[self.weight], advice)
@@ -64,6 +74,8 @@ class Layout:
     def objects(self, batch: pl.DataFrame) -> Objects:
         shared, comparison = self.task.shared(batch), self.comparison
         errors = {name: self.task.errors(name, batch, shared) for name in comparison.names}
+        if self.user_defined:
+            errors = {name: self.user_defined.added(name, batch, shared, errors[name]) for name in errors}
         baseline = None if comparison.baseline is None else errors[comparison.baseline]
         objects = Objects(errors[comparison.candidate], baseline, shared, [errors[name] for name in comparison.reruns])
         if self.weight:
@@ -77,6 +89,12 @@ class Layout:
                 column = batch[name]
                 objects.shared[f"column {asked}"] = hashes(column) if column.dtype in TEXT else numbers(column)
         return objects
+
+    def loss_of(self, model: str, batch: pl.DataFrame, shared: Mapping[str, Array], outputs: Array) -> Array:
+        """The loss that the model would have had with these outputs."""
+        if self.user_defined and self.user_defined.loss:
+            return self.user_defined.loss_of(model, batch, shared, outputs)
+        return self.task.errors_of(model, outputs, shared)["loss"]
 
     def shown(self, batch: pl.DataFrame, objects: Objects) -> list[pl.Series]:
         """What a debug sample shows of the target, the candidate and the baseline."""

@@ -47,8 +47,7 @@ class Session:
         """The request, with files and models in place of its MLflow URIs."""
         _refuse_contradictions(self._request)
         request = fetched(self._request, self._scratch, self._kept)
-        candidates = list(request.model) if isinstance(request.model, dict) else ["candidate"]
-        if request.promote and not request.versions.keys() >= set(candidates):
+        if request.promote and not request.versions.keys() >= set(request.candidates or ["candidate"]):
             raise GateError(NOTHING_TO_PROMOTE)
         if request.mlflow and OWNED.is_set() and "mlflow" not in sys.modules:
             from gate.integrations.child import Child
