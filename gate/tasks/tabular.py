@@ -1,25 +1,23 @@
 """Regression and classification tables: infers the task where the data leaves no doubt."""
 
-import operator
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
 from gate.core.objects import BASELINE
 from gate.core.problems import GateError
 from gate.core.request import Request
-from gate.data.matrices import PEEK, list_width, matrix
+from gate.data.matrices import list_width
 from gate.data.table import Table
-from gate.data.values import TEXT, numbers
+from gate.data.values import TEXT
 from gate.inputs.assemble import open_inputs
 from gate.inputs.labels import Distinct, distinct, loosely, public
-from gate.inputs.roles import Roles, columns_of
+from gate.inputs.roles import Roles
 from gate.inputs.usual import TABULAR
 from gate.policy.load import Loaded
 from gate.tasks.base import Prepared, Task
-from gate.tasks.classification.build import class_columns, classification
-from gate.tasks.classification.outputs import are_probabilities
+from gate.tasks.classification.build import classification
+from gate.tasks.classification.forms import hold_probabilities
 from gate.tasks.regression.task import regression
 from gate.tasks.unnamed_baseline import refuse_unnamed_baseline
 
@@ -33,57 +31,40 @@ def tabular(request: Request, loaded: Loaded) -> Prepared:
     inputs = open_inputs(request, loaded, TABULAR)
     table, roles = inputs.table, inputs.roles
     inputs.finder.done()
-    task = _task(table, roles, loaded)
+    table, task = _task(table, roles, loaded)
     # What a model wrote is no feature. A bare * matches the features too.
-    matched = [
-        column
-        for model in roles.models.values()
-        if isinstance(model, dict)
-        for star, column in model.items()
-        if star != column.strip()
-    ]
-    task = replace(task, other_outputs=sorted({*matched, *roles.confidence.values()} - set(task.columns)))
+    patterns = [model for model in roles.models.values() if isinstance(model, dict)]
+    written = {column for pattern in patterns for star, column in pattern.items() if star != column.strip()}
+    written = {*written, *roles.confidence.values()} & set(table.schema)
+    task = replace(task, other_outputs=sorted(written - set(task.columns)))
     if BASELINE not in task.models and loaded.policy.checks is None and not request.allow_no_baseline:
         stated = map(inputs.finder.find, loaded.policy.columns.features or ())
         refuse_unnamed_baseline(table, task, roles, {*roles.key, *roles.model_features, *stated})
     return Prepared(table, task, loaded, inputs.finder, key=roles.key)
 
 
-def _task(table: Table, roles: Roles, loaded: Loaded) -> Task:
+def _task(table: Table, roles: Roles, loaded: Loaded) -> tuple[Table, Task]:
     policy, target = loaded.policy, str(roles.target)
     single = {name: model for name, model in roles.models.items() if isinstance(model, str)}
     widths = {name: width for name, column in single.items() if (width := list_width(table, column))}
     for_classifiers = [key for key in ("outputs", "classes", "ignore") if getattr(policy, key) is not None]
-    name: str | None = policy.task
-    if name is None and not roles.classes and (policy.predicts or policy.loss in _REGRESSION_LOSSES):
-        name = "regression"
-    if name is None and table.schema[target].is_temporal():
-        name = "regression"
-    if name == "regression":
+    amounts = policy.predicts or policy.loss in _REGRESSION_LOSSES or table.schema[target].is_temporal()
+    if policy.task == "regression" or (policy.task is None and amounts and not roles.classes):
         for key in for_classifiers:
             raise GateError(f"{loaded.at(key)}'{key}' is for classifiers, but the task is regression.")
-        return regression(table, roles, widths, loaded)
+        return table, regression(table, roles, widths, loaded)
     if policy.predicts:
-        raise GateError(
-            f"{loaded.at('predicts')}'predicts' is for regression, but the task is {name or 'to classify'}."
-        )
-    classifies = bool(name or for_classifiers or roles.classes)
+        raise GateError(f"{loaded.at('predicts')}'predicts' is for regression, but the model is a classifier.")
+    classifies = bool(policy.task or for_classifiers or roles.classes)
     values = distinct(table, [target], target, policy.ignore or ())
     if not classifies and values[target] is None and table.schema[target] not in TEXT:
-        return regression(table, roles, widths, loaded)
+        return table, regression(table, roles, widths, loaded)
     if plain := [column for model, column in single.items() if model not in widths]:
         values |= distinct(table, plain, target, policy.ignore or ())
-    if name is None and not policy.classes and not roles.classes:
-        name = _infer(table, roles, widths, values)
+    name = policy.task or (None if policy.classes or roles.classes else _infer(table, roles, widths, values))
     if name == "regression" and not classifies:
-        return regression(table, roles, widths, loaded)
-    targets = values[target] or Counter()
-    models = {
-        k: class_columns(table, m, targets, loaded) if isinstance(m, dict) else m for k, m in roles.models.items()
-    }
-    return classification(
-        None if name == "regression" else name, table, replace(roles, models=models), widths, values, loaded
-    )
+        return table, regression(table, roles, widths, loaded)
+    return classification(None if name == "regression" else name, table, roles, widths, values, loaded)
 
 
 def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distinct) -> str | None:
@@ -92,13 +73,8 @@ def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distin
     counts, numeric = values[target], table.schema[target].is_numeric()
     targets = set(counts or ())
     if isinstance(model, dict):
-        return (
-            "regression"
-            if numeric
-            and not set(map(loosely, targets)) <= set(map(loosely, model))
-            and not _sums_to_one(table, columns_of([model]))
-            else None
-        )
+        by_class = not numeric or set(map(loosely, targets)) <= set(map(loosely, model))
+        return None if by_class or hold_probabilities(table, list(model.values())) else "regression"
     if widths.get(first, 1) > 1:
         return None
     predicted = None if values.get(model) is None else set(values[model] or ())
@@ -114,7 +90,7 @@ def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distin
     if not numeric or set(map(loosely, targets)) <= {"0.0", "1.0"}:
         return "binary" if both <= 2 or predicted is None else "multiclass"
     if len(targets) != 2 and (predicted is None or (len(targets) > _MANY_VALUES and not predicted <= targets)):
-        if first not in widths and _could_be_probabilities(table, model):
+        if first not in widths and hold_probabilities(table, [model]):
             shown, private = public(targets, counts)
             raise GateError(
                 f"'{model}' could be a probability, but '{target}' holds {shown}. For a classifier, mend the stray "
@@ -128,11 +104,3 @@ def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distin
         f"'{target}' and '{model}' hold whole numbers, which could be amounts or class labels. "
         "Say which with --task regression or --task multiclass."
     )
-
-
-def _sums_to_one(table: Table, columns: list[str]) -> bool:
-    return len(columns) > 1 and are_probabilities(matrix(table.head(columns, PEEK), columns))
-
-
-def _could_be_probabilities(table: Table, column: str) -> bool:
-    return bool(table.fold([column], lambda batch: (abs(numbers(batch[column]) - 0.5) < 0.501).all(), operator.and_))

@@ -39,7 +39,7 @@ def refuse_unnamed_baseline(table: Table, task: Task, roles: Roles, features: Co
     @np.errstate(all="ignore")
     def add_up(batch: pl.DataFrame) -> Array:
         """For each rival, on the rows that it fills: their number, three losses, and how it resembles the others."""
-        shared, ours = task.shared(batch), task.outputs(model, batch)
+        shared, ours = task.shared(batch), _outputs(task, model, batch)
         flat = np.broadcast_to(constant, ours.shape)
         losses = [task.errors_of(model, outputs, shared)["loss"] for outputs in (ours, flat)]
         known = np.isfinite(losses[0]) & (
@@ -47,7 +47,7 @@ def refuse_unnamed_baseline(table: Table, task: Task, roles: Roles, features: Co
         )
         sums = []
         for rival in rivals.values():
-            theirs = rival.outputs(model, batch)
+            theirs = _outputs(rival, model, batch)
             loss = rival.errors_of(model, theirs, shared)["loss"]
             rows = known & np.isfinite(loss)
             apart = np.abs(theirs - ours).max(axis=1) > _rounding(task, theirs)
@@ -69,6 +69,10 @@ def refuse_unnamed_baseline(table: Table, task: Task, roles: Roles, features: Co
                 f"{figure(theirs / rows)}, and the candidate's is {figure(ours / rows)}. "
                 "If so, name it with --baseline. If there is no baseline yet, say --allow-no-baseline."
             )
+
+
+def _outputs(task: _Tabular, model: str, batch: pl.DataFrame) -> Array:
+    return task.read(model, batch) if isinstance(task, Classification) else task.outputs(model, batch)
 
 
 def _alike(table: Table, task: Task, roles: Roles, model: str, free: list[str]) -> Iterator[tuple[str, list[str]]]:
@@ -101,7 +105,7 @@ def _constant(table: Table, task: _Tabular, model: str) -> Array | None:
 
     @np.errstate(all="ignore")
     def add_up(batch: pl.DataFrame) -> Array:
-        outputs = task.outputs(model, batch)
+        outputs = _outputs(task, model, batch)
         if labels:
             return np.bincount(outputs[outputs >= 0], minlength=len(task.classes))
         return np.append(np.nansum(outputs, axis=0, dtype=float), len(outputs))
@@ -123,7 +127,7 @@ def _holds_targets(table: Table, task: _Tabular, rival: _Tabular, model: str) ->
 
     def count(batch: pl.DataFrame) -> Array:
         target = task.shared(batch)["target"]
-        return np.array([*(np.isin(one.outputs(model, batch), target).sum() for one in (rival, task)), len(batch)])
+        return np.array([*(np.isin(_outputs(one, model, batch), target).sum() for one in (rival, task)), len(batch)])
 
     if task.kind != "regression":
         return False

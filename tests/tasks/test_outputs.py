@@ -143,3 +143,34 @@ def test_a_label_with_its_confidence_is_as_calibrated_as_the_probabilities_are()
         assert (found.value, found.baseline_value) == pytest.approx((expected.value, expected.baseline_value))
     with pytest.raises(GateError, match=r"columns\.confidence"):
         measure(new, "calibration", rule, **task)
+
+
+@pytest.mark.parametrize("logits", [False, True])
+@pytest.mark.parametrize("as_lists", [False, True])
+def test_a_digest_of_many_classes_gives_what_the_whole_matrix_gives(monkeypatch, as_lists, logits):
+    table = classification_table(300, classes=12)
+    target, new, old = table["target"], *(table.filter(regex=f"^{name}").to_numpy() for name in ("new", "old"))
+    options = {"outputs": "logits"} if logits else {}
+    options |= {} if as_lists else {"prediction": "new_*", "baseline": "old_*"}
+    checks = {name: {"max": 1} for name in ("log_loss", "brier", "accuracy", "calibration", "f1")}
+    checks |= {"accuracy": {"k": 3, "max": 1}} if as_lists else {}
+
+    def values(new):
+        scores = [np.log(one) if logits else one for one in (new, old)]
+        data = lists(target, *scores) if as_lists else table.copy()
+        if not as_lists:
+            data[[f"{name}_{n}" for name in ("new", "old") for n in range(12)]] = np.hstack(scores)
+        result = judge(data, checks, out="out", **options)
+        shown = pd.read_csv("out/samples/worst.csv")
+        return [(c.value, c.baseline_value) for c in result.checks], result.columns, shown.to_csv(float_format="%.6g")
+
+    whole = values(new)
+    for name, limit in {"_FEWEST_CLASSES": 3, "_FEWEST_CELLS": 0, "_BLOCK_CELLS": 1500}.items():
+        monkeypatch.setattr(f"gate.tasks.classification.wide.{name}", limit)
+    monkeypatch.setattr("gate.tasks.classification.task.digest_of", None)
+    assert values(new) == whole
+    with pytest.raises(GateError, match="not a list of 12 finite numbers in 1 row: row 6"):
+        values(np.where(np.arange(300)[:, None] * 12 + np.arange(12) == 67, np.nan, new))
+    if as_lists:
+        with pytest.raises(GateError, match="`classes`"):
+            judge(lists(target, new, np.roll(old, 1, axis=1)), checks)

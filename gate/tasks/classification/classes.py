@@ -53,68 +53,89 @@ def assumed_order(column: str, width: int, targets: Mapping[str, int], *, numeri
     )
 
 
-def found_classes(
-    task: str, named: Sequence[Sequence[str]], labels: Sequence[Counter[str]], loaded: Loaded
-) -> list[str]:
-    """The classes that the models have scores for, else those that the target and the predicted labels hold."""
-    targets = labels[0]
-    if named:
-        spelt = {loosely(label): label for label in targets}
-        own = [[name if name in targets else spelt.get(loosely(name), name) for name in model] for model in named]
-        classes, matcher = own[0], Matcher(own[0])
-        classes += dict.fromkeys(name for model in own[1:] for name in model if matcher.index(name) is None)
-        if len(classes) > limits.CLASSES:
-            raise GateError(f"The model has scores for {len(classes):,} classes; the limit is {limits.CLASSES:,}.")
-    else:
-        matcher = Matcher(targets)
-        classes = in_order({*targets, *(label for found in labels for label in found if matcher.index(label) is None)})
-    if task == "binary" and len(classes) < 2 and not named:  # a table may hold only one of the two outcomes
-        other = ["0", "1"] if are_zeros_and_ones(classes) else [loaded.policy.positive or "", "other"]
-        classes = in_order(
-            classes + [label for label in other if Matcher(classes).index(label) is None][: 2 - len(classes)]
-        )
-    return classes
-
-
-class Coder:
+class Classes:
     """Finds a label's class: by its name or, where the policy lists the classes, by its place, as 2 or LABEL_2."""
 
-    def __init__(self, classes: Sequence[str], *, stated: bool) -> None:
-        self._classes, self._matcher = classes, Matcher(classes)
-        self._by_place = stated and not any(re.fullmatch(r"\d+\.0", loosely(label)) for label in classes)
+    def __init__(self, names: Sequence[str], *, stated: bool) -> None:
+        self.names, self._matcher = names, Matcher(names)
+        self._by_place = stated and not any(re.fullmatch(r"\d+\.0", loosely(label)) for label in names)
 
     def index(self, label: str) -> int | None:
         if (index := self._matcher.index(label)) is not None or not self._by_place:
             return index
         place = re.fullmatch(r"(?:label_)?(\d{1,9})(?:\.0)?", loosely(label))
-        return int(place[1]) if place and int(place[1]) < len(self._classes) else None
+        return int(place[1]) if place and int(place[1]) < len(self.names) else None
 
     def codes(self, column: str, labels: Counter[str]) -> dict[str, int]:
         found = {label: self.index(label) for label in labels}
         if unknown := [label for label, index in found.items() if index is None]:
             shown, private = public(unknown, labels)
             raise GateError(
-                f"'{column}' holds {shown}, but the model's classes are {listing(self._classes)}. "
+                f"'{column}' holds {shown}, but the model's classes are {listing(self.names)}. "
                 "Name the classes as `classes` in the policy, and any label that is only padding as `ignore`.",
                 private=private,
             )
         return {label: index for label, index in found.items() if index is not None}
 
-    def places(self, names: Sequence[str], what: str, *, whole: bool) -> list[int]:
+    def places(self, names: Sequence[str], columns: Sequence[str], *, whole: bool) -> list[int]:
         """The class of each of a model's scores. Unless it is a fitted model, it needs one for every class."""
         places = [index for name in names if (index := self.index(name)) is not None]
-        if len(set(places)) < len(names) or (whole and len(places) != len(self._classes)):
-            raise GateError(f"{what} are not one for each of the classes {listing(self._classes)}.")
+        if len(set(places)) < len(names) or (whole and len(places) != len(self.names)):
+            raise GateError(
+                f"The columns {listing(columns)} are not one for each of the classes {listing(self.names)}."
+            )
         return places
 
 
-def positive_class(classes: Sequence[str], coder: Coder, targets: Counter[str], loaded: Loaded) -> int | None:
+def found_classes(
+    task: str,
+    stated: Sequence[str] | None,
+    scored: Sequence[Sequence[str]],
+    labels: Sequence[Counter[str]],
+    loaded: Loaded,
+    *,
+    keep_order: bool,
+) -> Classes:
+    """The stated classes, else those that the models have scores for, else those that the columns of labels hold.
+
+    The target is the first of those columns. Keeping the order of a list's entries spares rearranging every list.
+    """
+    targets = labels[0]
+    if stated:
+        names = list(stated)
+    elif scored:
+        spelt = {loosely(label): label for label in targets}
+        names = _merged([[n if n in targets else spelt.get(loosely(n), n) for n in model] for model in scored])
+    else:
+        names = _merged(labels)
+        if task == "binary" and len(names) < 2:  # a table may hold only one of the two outcomes
+            other = ["0", "1"] if are_zeros_and_ones(names) else [loaded.policy.positive or "", "other"]
+            names = _merged([names, other])[:2]
+    if len(names) > limits.CLASSES and scored:
+        raise GateError(f"The model has scores for {len(names):,} classes; the limit is {limits.CLASSES:,}.")
+    if (task == "binary" and len(names) != 2) or (scored and len(names) < 2):
+        shown, private = (listing(names), []) if stated or scored else public(names, sum(labels, Counter()))
+        raise GateError(
+            f"A {task} task cannot have the classes {shown}. Mend labels that are misspelt, "
+            "leave out padding with `ignore` in the policy, or choose another --task.",
+            private=private,
+        )
+    return Classes(names if stated or keep_order else in_order(names), stated=bool(stated))
+
+
+def _merged(lists: Sequence[Iterable[str]]) -> list[str]:
+    """The first list, and the others' labels that it lacks however they are spelt."""
+    matcher = Matcher(lists[0])
+    return [*lists[0], *dict.fromkeys(name for names in lists[1:] for name in names if matcher.index(name) is None)]
+
+
+def positive_class(classes: Classes, targets: Counter[str], loaded: Loaded) -> int | None:
     if (stated := loaded.policy.positive) is not None:
-        if (index := coder.index(stated)) is None:
+        if (index := classes.index(stated)) is None:
             raise GateError(
-                f"{loaded.at('positive')}there is no label '{shorten(stated)}'. {suggestion(stated, classes)}"
+                f"{loaded.at('positive')}there is no label '{shorten(stated)}'. {suggestion(stated, classes.names)}"
             )
         return index
-    if set(map(loosely, classes)) in (ZERO_ONE, {"-1.0", "1.0"}) or (targets and are_zeros_and_ones(targets)):
-        return coder.index("1")
+    if set(map(loosely, classes.names)) in (ZERO_ONE, {"-1.0", "1.0"}) or (targets and are_zeros_and_ones(targets)):
+        return classes.index("1")
     return None

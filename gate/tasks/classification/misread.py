@@ -37,7 +37,7 @@ def refuse_padding(
 
         def wrong(batch: pl.DataFrame) -> int:
             target = task.shared(batch)["target"]
-            return int(((target >= 0) & (task.outputs(model, batch)[:, 0] != target)).sum())
+            return int(((target >= 0) & (task.read(model, batch)[:, 0] != target)).sum())
 
         if 2 * targets[never[0]] > table.fold([task.target, *task.models[model]], wrong, operator.add):
             padding = never[0]
@@ -61,12 +61,15 @@ def refuse_wrong_order(table: Table, task: Classification, model: str) -> None:
     """Rows of class a favour a's score over b's more than rows of class b do, unless the two are out of place.
 
     For a calibrated model the difference in the mean of log(p_a / p_b) is a sum of two Kullback-Leibler divergences,
-    and neither a change of temperature nor of the classes' weights changes its sign.
+    and neither a change of temperature nor of the classes' weights changes its sign. Where only the top class was
+    kept, being the top class stands in for the logarithm.
     """
     size = len(task.classes)
 
+    @np.errstate(all="ignore")
     def add_up(batch: pl.DataFrame) -> Array:
-        target, logs = task.shared(batch)["target"], np.log(np.clip(task.outputs(model, batch), 1e-6, 1))
+        target, outputs = task.shared(batch)["target"], task.read(model, batch)
+        logs = np.log(np.clip(outputs, 1e-6, 1)) if outputs.shape[1] > 1 else outputs == np.arange(size, dtype=np.int16)
         usable = np.flatnonzero((target >= 0) & np.isfinite(logs.sum(axis=1)))
         order = usable[np.argsort(target[usable])]
         sums = np.zeros((size, 1 + 2 * size), np.float32)
@@ -97,7 +100,7 @@ def refuse_confidence(table: Table, task: Classification, model: str) -> None:
         return
 
     def add_up(batch: pl.DataFrame) -> Array:
-        target, chance = task.shared(batch)["target"], task.outputs(model, batch)[:, task.positive]
+        target, chance = task.shared(batch)["target"], task.read(model, batch)[:, task.positive]
         if (chance < 0.5).any():
             return np.full(3, np.nan)
         gap = (chance - (target == task.positive))[target >= 0]

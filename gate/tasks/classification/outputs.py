@@ -12,6 +12,7 @@ from gate.core.wording import listing
 from gate.data.matrices import matrix
 from gate.data.values import numbers
 from gate.tasks.base import MISSING_PREDICTION, Fault, is_missing, list_faults, number_faults
+from gate.tasks.classification.digest import Digest
 
 _RANGE_SLACK = 1e-3
 SUM_SLACK = 0.02  # probabilities saved with two decimals
@@ -19,7 +20,7 @@ SUM_SLACK = 0.02  # probabilities saved with two decimals
 
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    form: Literal["labels", "probabilities", "logits"]
+    form: Literal["labels", "probabilities", "logits", "digest"]
     columns: Sequence[str]
     width: int | None = None
     """How many entries its one column of lists has."""
@@ -45,6 +46,9 @@ class Output:
         ordered[:, self.places] = scores
         return ordered
 
+    def digest(self, frame: pl.DataFrame) -> Digest:
+        return Digest(*frame[self.columns[0]].to_numpy().reshape(-1, len(Digest._fields)).T)
+
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
         name = f"'{listing(self.columns, 3)}'"
         if self.confidence:
@@ -54,6 +58,11 @@ class Output:
         if self.form == "labels":
             yield Fault(f"{name} is empty", MISSING_PREDICTION, is_missing(frame[self.columns[0]]))
             return
+        if self.form == "digest":
+            digest = self.digest(frame)
+            yield from list_faults(self.columns[0], digest.total, len(self.places))
+            yield from _range_faults(name, digest.lowest, digest.highest, digest.total)
+            return
         plain = self.width or all(dtype.is_numeric() for dtype in frame[list(self.columns)].dtypes)
         if not plain:
             yield from self._number_faults(frame)
@@ -61,24 +70,27 @@ class Output:
         highest = scores.max(axis=1)  # a logit of minus infinity is a probability of zero
         if plain and not np.isfinite(highest).all():
             yield from list_faults(self.columns[0], highest, self.width) if self.width else self._number_faults(frame)
-        if self.form == "logits":
-            return
-        outside = (scores.min(axis=1) < -_RANGE_SLACK) | (highest > 1 + _RANGE_SLACK)
-        yield Fault(
-            f"{name} should hold probabilities, but is outside 0 to 1",
-            "If these are logits, put `outputs: logits` in the policy. Percentages need a division by 100.",
-            outside,
-        )
-        if scores.shape[1] > 1:
-            yield Fault(
-                f"The probabilities in {name} do not sum to 1",
-                "See that there is one for each class and no other. For logits, put `outputs: logits` in the policy.",
-                (np.abs(scores.sum(axis=1) - 1) > SUM_SLACK) & ~outside,
-            )
+        if self.form == "probabilities":
+            total = scores.sum(axis=1) if scores.shape[1] > 1 else 1.0
+            yield from _range_faults(name, scores.min(axis=1), highest, total)
 
     def _number_faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
         for column in self.columns:
             yield from number_faults(frame[column], MISSING_PREDICTION)
+
+
+def _range_faults(name: str, lowest: Array, highest: Array, total: Array | float) -> Iterator[Fault]:
+    outside = (lowest < -_RANGE_SLACK) | (highest > 1 + _RANGE_SLACK)
+    yield Fault(
+        f"{name} should hold probabilities, but is outside 0 to 1",
+        "If these are logits, put `outputs: logits` in the policy. Percentages need a division by 100.",
+        outside,
+    )
+    yield Fault(
+        f"The probabilities in {name} do not sum to 1",
+        "See that there is one for each class and no other. For logits, put `outputs: logits` in the policy.",
+        (np.abs(total - 1) > SUM_SLACK) & ~outside,
+    )
 
 
 def are_probabilities(scores: Array) -> bool:

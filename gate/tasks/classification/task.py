@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 
 from gate.core.objects import Array, Errors
+from gate.data.matrices import matrix
 from gate.data.values import numbers
 from gate.inputs.labels import Matcher, coded, is_among
 from gate.tasks.base import MISSING_TARGET, Fault, Task, is_missing
+from gate.tasks.classification.digest import Digest, digest_of
 from gate.tasks.classification.outputs import Output
 
 _TINY = float(np.finfo(float).eps)
@@ -49,77 +51,99 @@ class Classification(Task):
         target = coded(frame[self.target], self.codes)
         return {"target": target} if self.positive is None else {"target": target, "positive": target == self.positive}
 
-    def outputs(self, model: str, frame: pl.DataFrame) -> Array:
+    def outputs(self, model: str, frame: pl.DataFrame) -> Array | None:
+        return None if self.saved[model].form == "digest" else self.read(model, frame)
+
+    def read(self, model: str, frame: pl.DataFrame) -> Array:
+        """The probability of each class, or else the predicted class in a single column."""
         if (saved := self.saved[model]).form == "labels":
             return coded(frame[saved.columns[0]], self.codes)[:, None]
+        if saved.form == "digest":
+            return saved.digest(frame).label.astype(np.int16)[:, None]
         return saved.probabilities(frame, len(self.classes))
 
     def errors(self, model: str, frame: pl.DataFrame, shared: Mapping[str, Array]) -> Errors:
-        errors = self.errors_of(model, self.outputs(model, frame), shared)
-        column = self.saved[model].confidence
-        return errors | {"confidence": np.clip(numbers(frame[column]), 0, 1)} if column else errors
+        saved, target = self.saved[model], shared["target"]
+        if saved.form == "digest":
+            return self._with_loss(target, self._of_top_class(target, saved.digest(frame)))
+        errors = self.errors_of(model, self.read(model, frame), shared)
+        return errors | {"confidence": np.clip(numbers(frame[saved.confidence]), 0, 1)} if saved.confidence else errors
 
     def errors_of(self, model: str, outputs: Array, shared: Mapping[str, Array]) -> Errors:
-        target, saved = shared["target"], self.saved[model]
-        errors = {"label": outputs[:, 0]} if outputs.shape[1] == 1 else self._from_scores(target, outputs, saved)
-        right = errors["label"] == target
+        target = shared["target"]
+        if outputs.shape[1] == 1:
+            return self._with_loss(target, {"label": outputs[:, 0]})
+        if self.positive is not None:
+            return self._with_loss(
+                target, self._of_positive(target, outputs, self.positive, self.saved[model].threshold)
+            )
+        digest = digest_of(outputs, target, ranks=bool(self.top))
+        whole = {"probabilities": outputs / digest.total[:, None]} if self.every_probability else {}
+        return self._with_loss(target, self._of_top_class(target, digest) | whole)
+
+    def _of_positive(self, target: Array, scores: Array, positive: int, threshold: float) -> Errors:
+        """The prediction is the positive class's probability."""
+        chances = normalised(scores)
+        prediction, outcome = chances[:, positive], target == positive
+        true = np.where(outcome, prediction, chances[:, 1 - positive])
+        return {
+            "label": ((prediction > threshold) == positive).astype(np.int16),
+            "prediction": prediction,
+            "error": outcome - prediction,
+            "brier": (1 - true) ** 2,
+            "log_loss": _log_loss(true),
+            "probabilities": chances,
+        }
+
+    def _of_top_class(self, target: Array, digest: Digest) -> Errors:
+        """The prediction is the confidence in the top class."""
+        true, prediction = (np.clip(part / digest.total, 0, 1) for part in (digest.own, digest.highest))
+        return {
+            "label": digest.label.astype(np.int16),
+            "prediction": prediction,
+            "error": (digest.label == target) - prediction,
+            "brier": np.abs(digest.squares / digest.total**2 - 2 * true + 1),
+            "log_loss": _log_loss(true),
+            **{f"top {k}": digest.ahead < k for k in self.top},
+        }
+
+    def _with_loss(self, target: Array, errors: Errors) -> Errors:
+        label, chance = errors["label"], errors.get("prediction")
+        right = label == target
         if self.kind == "labels":
-            prediction = np.ones(len(target)) if self.positive is None else (errors["label"] == self.positive) * 1.0
+            prediction = np.ones(len(target)) if self.positive is None else (label == self.positive) * 1.0
             outcome = right if self.positive is None else target == self.positive
-            errors = {name: errors[name] for name in ("label", "confidence") if name in errors}
-            errors |= {"prediction": prediction, "error": outcome - prediction}
+            errors = {"label": label, "prediction": prediction, "error": outcome - prediction}
+            if chance is not None:  # this model has probabilities, and another has none
+                errors["confidence"] = np.where(prediction, chance, 1 - chance)
         loss = 1.0 - right if self.loss == "zero_one" else errors[self.loss]
         return errors | {"accuracy": right, "loss": loss, "residual": np.copysign(loss, errors["error"]) + 0.0}
-
-    def _from_scores(self, target: Array, scores: Array, saved: Output) -> Errors:
-        """The prediction is the positive class's probability, or else the confidence in the top class.
-
-        Rows that were rounded do not quite sum to 1. The matrix may be large, so only what is taken is rescaled.
-        """
-        total, own = row_sums(scores), scores[np.arange(len(scores)), target]
-        true = np.clip(own / total, 0, 1)
-        if self.positive is None:
-            highest = scores.max(axis=1)
-            label = (scores == highest[:, None]).argmax(axis=1)  # argmax across columns would copy them all
-            prediction = confidence = np.clip(highest / total, 0, 1)
-            squares = np.einsum("ij,ij->i", scores, scores, dtype=float) / total**2
-            error, brier = (label == target) - prediction, squares - 2 * true + 1
-        else:
-            prediction = positive_chance(scores, self.positive)
-            alert = prediction > saved.threshold
-            label = np.where(alert, self.positive, 1 - self.positive)
-            confidence = np.where(alert, prediction, 1 - prediction) if self.kind == "labels" else prediction
-            error, brier = (target == self.positive) - prediction, (1 - true) ** 2
-        errors = {"label": label.astype(np.int16), "prediction": prediction, "error": error, "brier": np.abs(brier)}
-        errors["log_loss"] = 0.0 - np.log(np.maximum(true, _TINY))
-        if self.kind == "labels":
-            errors["confidence"] = confidence
-        if self.top:  # of equal scores the first class wins, as it does for the label
-            earlier = np.arange(scores.shape[1]) < target[:, None]
-            ahead = ((scores > own[:, None]) | ((scores == own[:, None]) & earlier)).sum(axis=1)
-            errors |= {f"top {k}": ahead < k for k in self.top}
-        if self.every_probability:
-            errors["probabilities"] = scores / total[:, None]
-        return errors
 
     def shown(self, frame: pl.DataFrame, errors: Mapping[str, Errors]) -> list[pl.Series]:
         """A model with a score for each class is shown as its top class, and that class's probability."""
         shown = [frame[self.target]]
         for role, model in zip(("prediction", "baseline"), errors, strict=False):
             saved = self.saved[model]
-            if len(saved.places) <= 1:
-                shown += [frame[name] for name in (saved.columns[0], saved.confidence) if name]
-            else:
+            if len(saved.places) > 1:
+                highest = saved.digest(frame).highest if saved.form == "digest" else self.read(model, frame).max(axis=1)
                 shown.append(pl.Series(role, self.classes, pl.String).gather(errors[model]["label"]))
-                shown.append(pl.Series(f"{role}_probability", self.outputs(model, frame).max(axis=1)))
+                shown.append(pl.Series(f"{role}_probability", highest))
+            else:
+                shown.append(
+                    pl.Series(saved.columns[0], matrix(frame, saved.columns, 1)[:, 0])
+                    if saved.width
+                    else frame[saved.columns[0]]
+                )
+                shown += [frame[saved.confidence]] if saved.confidence else []
         return shown
 
 
-def row_sums(scores: Array) -> Array:
-    sums: Array = scores.sum(axis=1, dtype=float)
-    return sums
+def normalised(scores: Array) -> Array:
+    """Two classes' probabilities, which may have been rounded."""
+    chances: Array = np.clip(scores / np.add(scores[:, 0], scores[:, 1], dtype=float)[:, None], 0, 1)
+    return chances
 
 
-def positive_chance(scores: Array, positive: int) -> Array:
-    chance: Array = np.clip(scores[:, positive] / row_sums(scores), 0, 1)
-    return chance
+def _log_loss(true: Array) -> Array:
+    loss: Array = 0.0 - np.log(np.maximum(true, _TINY))
+    return loss

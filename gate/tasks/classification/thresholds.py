@@ -15,7 +15,7 @@ from gate.data.values import numbers
 from gate.inputs.roles import Roles
 from gate.policy.classifier_options import FalsePositiveRate, Top
 from gate.policy.load import Loaded
-from gate.tasks.classification.task import Classification, positive_chance
+from gate.tasks.classification.task import Classification, normalised
 
 _SHIFTS = (42, 21, 0)
 """The bits of a probability, read as an integer, are in its order. Each pass settles 21 more of the threshold's."""
@@ -101,7 +101,7 @@ def _by_share(
         target = task.shared(batch)["target"]
         counts = (target >= 0) & (isinstance(stated, Top) | (target != positive))
         with np.errstate(all="ignore"):  # the scan refuses faulty rows later
-            chances = [positive_chance(task.outputs(model, batch), positive) for model in scored]
+            chances = [normalised(task.read(model, batch))[:, positive] for model in scored]
         return chances, np.nan_to_num(numbers(batch[weight]) * counts).clip(0) if weight else counts * 1.0
 
     found = dict(zip(scored, cutoffs(table, [*task.columns, *filter(None, [weight])], read, share), strict=True))
