@@ -18,3 +18,5 @@ checks:
   worse_share: {max: 15%, min_p_value: 0.01, severity: warn}
   # With nothing to compare with, a model must at least beat one that ignores its input.
   kappa: {min: 0.02, when: no_baseline, in_segments: false}
+  # A retrain seldom halves the loss. A feature that gives the target away does.
+  leak: {max: 50%, min_p_value: 0.01, severity: warn, in_segments: false}

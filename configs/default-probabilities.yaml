@@ -35,3 +35,5 @@ checks:
   gini: {max_increase: 0.03, min_p_value: 0.1, together_with: worse_share, severity: warn}
   # With nothing to compare with, a model must at least rank better than a coin.
   roc_auc: {min: 0.52, when: no_baseline, in_segments: false}
+  # A retrain seldom halves the loss. A feature that gives the target away does.
+  leak: {max: 50%, min_p_value: 0.01, severity: warn, in_segments: false}

@@ -40,3 +40,5 @@ checks:
   # Real residuals are never normal or evenly spread. These two only warn, and only of a large change.
   normality: {max_increase: 0.15, min_p_value: 0.01, severity: warn}
   heteroscedasticity: {max_increase: 300%, min_p_value: 0.01, severity: warn}
+  # A retrain seldom halves the loss. A feature that gives the target away does.
+  leak: {max: 50%, min_p_value: 0.01, severity: warn, in_segments: false}

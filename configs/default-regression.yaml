@@ -43,3 +43,5 @@ checks:
     - {max: 20, min_p_value: 0.01, severity: warn, when: no_baseline}
   # With nothing to compare with, a model must at least beat the mean of the targets.
   r2: {min: 0, when: no_baseline, in_segments: false}
+  # A retrain seldom halves the loss. A feature that gives the target away does.
+  leak: {max: 50%, min_p_value: 0.01, severity: warn, in_segments: false}
