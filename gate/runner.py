@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from gate.checks import RULES
 from gate.core.problems import GateError, describe_failure
@@ -52,10 +53,10 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     if folder is None:
         return result
     try:
-        evidence = gather(result, measured[chosen], prepared.files, report=request.report)
+        evidence = gather(result, measured[chosen], prepared.files, request)
         files = dict(evidence.files)
         for name in request.candidates:
-            own = gather(results[name], measured[name], {}, report=False)
+            own = gather(results[name], measured[name], {}, replace(request, report=False))
             files |= candidate_files(name, own.result, own.files)
         return save(evidence.result, folder, files, evidence.aggregates)
     except Exception as error:

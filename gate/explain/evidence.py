@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from gate.core.request import Request
 from gate.core.result import Result
 from gate.data.csv_output import to_csv
 from gate.engine.measuring import Measured
@@ -10,6 +11,7 @@ from gate.explain import drivers
 from gate.explain.advice import next_steps
 from gate.explain.aggregates import FILE, Aggregates
 from gate.explain.common import traits
+from gate.explain.diagnosis import diagnosed
 from gate.explain.explorer import explorer
 from gate.explain.plots import plots_of
 from gate.explain.samples import debug_samples, extreme_rows, path_of
@@ -26,7 +28,7 @@ class Evidence:
     aggregates: Aggregates | None = None
 
 
-def gather(result: Result, measured: Measured, own: Mapping[str, bytes], *, report: bool) -> Evidence:
+def gather(result: Result, measured: Measured, own: Mapping[str, bytes], request: Request) -> Evidence:
     """`own` are the files that the task made while it read its inputs."""
     extremes = extreme_rows(measured, result)
     samples = debug_samples(measured, result, extremes)
@@ -34,14 +36,14 @@ def gather(result: Result, measured: Measured, own: Mapping[str, bytes], *, repo
     files = {**own, **{path_of(name): to_csv(sample) for name, sample in samples.items()}}
     if shifts := drivers.attachments(measured, "shift"):
         files[ALIKE_FILE] = to_csv(shifts[0][1].alike)
-    if not report:
+    if not request.report:
         return Evidence(drivers.recorded(result, drivers.ruled(measured)), files)
 
     view = view_of(measured)
-    patterns, obstacles = drivers.fitted(measured)
-    result = drivers.recorded(result, patterns)
-    result = result.model_copy(update={"next_steps": next_steps(result, view, patterns, measured.scan.context)})
-    found = drivers.summarised(patterns, obstacles)
+    classifiers, obstacles = drivers.fitted(measured)
+    result = diagnosed(drivers.recorded(result, classifiers), measured, request)
+    result = result.model_copy(update={"next_steps": next_steps(result, view)})
+    found = drivers.summarised(classifiers, obstacles)
     aggregates = Aggregates(
         plots=plots_of(view, result, [sweep for _, sweep in drivers.attachments(measured, "response")]),
         plotted_rows=view.random,

@@ -121,7 +121,7 @@ def test_the_example_blocks_the_coarse_model_and_passes_the_fine_one():
     results = runpy.run_path(str(EXAMPLE))["main"]()
     coarse, fine = results["coarse"], results["fine"]
     assert [check.check for check in coarse.checks if check.status == "fail"] == ["response"]
-    assert "blind to small changes in price" in coarse.next_steps[0]
+    assert "bin the feature more finely" in coarse.next_steps[0]
     assert "plots/response-1-price.svg" in coarse.files
     assert fine.passed
 

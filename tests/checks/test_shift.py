@@ -95,7 +95,8 @@ def test_the_flag_and_the_rule_both_name_the_table(command):
     Path("gate.yaml").write_text("checks: {shift: {train: old.parquet, max: 0.6}}")
     outcome = command("check", "eval.parquet", "--no-mlflow")
     assert outcome.code == 1
-    assert "differ in size" in outcome.result["next_steps"][0]
+    assert "told apart by size" in outcome.result["checks"][0]["message"]
+    assert "fresher data" in outcome.result["next_steps"][0]
     assert "against training rows" in Path("gate-report/report.html").read_text(encoding="utf-8")
     assert command("check", "eval.parquet", "--no-mlflow", "--no-report", "--train", "same.parquet").code == 0
     assert command("check", "eval.parquet", "--no-mlflow", "--train", "absent.parquet").code == 2

@@ -42,29 +42,6 @@ def test_two_modes_suggest_a_missing_feature(decimals):
     assert ("missing feature" in advice, "transforming" in advice) == (True, False)
 
 
-def test_miscalibration_alone_suggests_recalibrating():
-    table = binary(sharpen=3)
-    (step,) = gate.check(table, mlflow=False).next_steps
-    assert "instead of retraining" in step
-    many = classification_table(6000, classes=4, sharpen=3).filter(regex="^(target|x|new|old)")
-    assert "Recalibrate" in steps(many, prediction="new_*", baseline="old_*")
-    scrambled = table.prediction.where(table.x < 0.5, 1 - table.prediction)
-    assert "Recalibrate" not in steps(table.assign(prediction=scrambled))
-
-
-def test_a_broken_slice_is_not_blamed_on_miscalibration_that_the_baseline_shares():
-    table = binary(sharpen=3).eval("baseline = prediction")
-    advice = steps(table.assign(prediction=table.prediction.where(table.x < 2.3, 1 - table.prediction)))
-    assert ("slice defined by x" in advice, "Recalibrate" in advice) == (True, False)
-
-
-def test_regressions_and_patterns_are_named_by_column_and_never_by_value():
-    advice = steps(regression_table(broken=3))
-    assert "A slice defined by region regressed" in advice
-    assert "foreseen from region" in advice
-    assert "north" not in advice
-
-
-def test_a_general_rise_and_an_offset():
-    assert "no slice stands out" in steps(regression_table(scale=1.4))
-    assert "lean to one side" in steps(regression_table().eval("prediction = prediction + 0.4"))
+def test_a_checks_own_advice_stands_only_where_no_cause_is_known():
+    assert "Compare how the two models" in steps(regression_table(broken=3))
+    assert steps(regression_table().eval("prediction = prediction + 0.8")) == ""

@@ -111,7 +111,7 @@ def fit(dataset: Dataset) -> Classifier:
     marked, everyone = dataset.marked, Objects({"marked": dataset.marked}, None, dataset.shared)
     train, test = _halves(dataset)
     deviations = (marked[train] - marked[train].mean()) / marked[train].std()
-    bins = np.array([encoded(feature, train, deviations) for feature in dataset.features])
+    bins = np.array([bins_of_codes(feature, train, deviations)[feature.codes] for feature in dataset.features])
     leaves = _boosted(bins[:, train], marked[train], everyone.take(train).weight)
     scores = predict(leaves, bins)
     explained = np.concatenate([test[marked[test] == kind][:_SHAP_ROWS] for kind in (True, False)])
@@ -157,8 +157,8 @@ def _boosted(bins: Array, marked: Array, weight: Array | None) -> list[Leaf]:
     return boost(bins, derivatives, _TREES)
 
 
-def encoded(feature: Feature, train: Array, deviations: Array) -> Array:
-    """Each row's bin for the trees. Categories are put in the order of their z-scores among the training rows.
+def bins_of_codes(feature: Feature, train: Array | slice, deviations: Array) -> Array:
+    """The trees' bin for each of the feature's own. Categories are ordered by their z-scores in the training rows.
 
     `deviations` are those rows' labels, with mean 0 and variance 1. Trees can fit anything to many categories, so
     unless those differ as a whole, only the ones that stand out count.
@@ -174,8 +174,7 @@ def encoded(feature: Feature, train: Array, deviations: Array) -> Array:
             z[z**2 < 2 * math.log(10 * seen)] = 0
         ranks = np.unique(z, return_inverse=True)[1]
         bins = ranks * min(BINS, ranks.max() + 1) // (ranks.max() + 1)
-    found: Array = bins.astype(np.uint8)[feature.codes]
-    return found
+    return bins.astype(np.uint8)
 
 
 def _auc(scores: Array, test: Objects) -> Measurement:
