@@ -48,7 +48,7 @@ def as_array(values: Any, name: str = "the array") -> Array:
             values = values.float() if values.is_floating_point() and values.element_size() < 4 else values
         elif hasattr(values, "toarray"):
             values = values.toarray()
-        array = np.asanyarray(values.get() if hasattr(values, "__cuda_array_interface__") else values)
+        array: Array = np.asanyarray(values.get() if hasattr(values, "__cuda_array_interface__") else values)
     except (TypeError, ValueError, RuntimeError):
         raise GateError(
             f"'{name}' cannot be read as an array. Give one value, or one list of the same length, for each row. "

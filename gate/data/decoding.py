@@ -5,7 +5,7 @@ from typing import IO
 
 from gate.core.problems import GateError
 
-_BLOCK_BYTES = 2**23
+_BLOCK_BYTES = 2**21
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 

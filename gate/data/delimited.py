@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
@@ -24,7 +24,14 @@ _LINE_BYTES = 2**24
 _READ = f"""FROM read_csv($path, delim = $separator, quote = '"', comment = '', header = false, all_varchar = true,
     null_padding = true, nullstr = chr(1), parallel = false, hive_partitioning = false,
     max_line_size = {_LINE_BYTES}, buffer_size = {_LINE_BYTES})"""
-_DUCKDB = {"autoinstall_known_extensions": False, "produce_arrow_string_view": True, "arrow_output_version": "1.4"}
+_DUCKDB: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "produce_arrow_string_view": True,  # as Polars holds text
+    "arrow_output_version": "1.4",
+    "threads": 1,
+    "temp_directory": "",
+}
+_LEAST_MEGABYTES, _MOST_MEGABYTES = 80, 100_000
 
 
 @dataclass(frozen=True)
@@ -35,26 +42,46 @@ class Delimited:
     files: Sequence[File]
     lines_before: Sequence[int]
     separator: str
-    batch_rows: int
+    fields: int
+    line_bytes: int
 
     def cells(self) -> Iterator[tuple[File, pl.DataFrame]]:
         import duckdb
 
-        place, options = 0, {"path": re.sub(r"[*?[]", r"[\g<0>]", str(self.path)), "separator": self.separator}
+        place = 0
         try:
-            with duckdb.connect(config={**_DUCKDB}) as db:
-                db.execute("SET enable_progress_bar = false")
-                for batch in db.sql(_READ, params=options).to_arrow_reader(self.batch_rows):
-                    frame, start = pl.DataFrame(batch), 0
-                    for end in (frame.to_series() == _END).arg_true():
-                        yield self.files[place], frame[start:end]
-                        place, start = place + 1, end + 1
-                    if place < len(self.files):
-                        yield self.files[place], frame[start:]
+            for frame in self._frames():
+                start = 0
+                for end in (frame.to_series() == _END).arg_true():
+                    yield self.files[place], frame[start:end]
+                    place, start = place + 1, end + 1
+                if place < len(self.files):
+                    yield self.files[place], frame[start:]
         except (duckdb.Error, OSError) as error:  # their messages quote rows, which must not reach a log
             raise self._fault(str(error), place) from None
         if place < len(self.files):  # an unclosed quote took in the rest, which DuckDB drops without a word
             raise GateError(UNEVEN.format(self.files[place].name, ""))
+
+    def _frames(self) -> Iterator[pl.DataFrame]:
+        """DuckDB keeps what it has read until it meets its limit of memory, which must hold 2,048 rows."""
+        import duckdb
+
+        done, megabytes = 0, _LEAST_MEGABYTES + self.fields // 10 + self.line_bytes // 200
+        options = {"path": re.sub(r"[*?[]", r"[\g<0>]", str(self.path)), "separator": self.separator}
+        rows = min(max(batch_rows(self.fields) // 4, 2048), 2 * BATCH_BYTES // self.line_bytes)
+        while True:
+            try:
+                with duckdb.connect(config=_DUCKDB | {"memory_limit": f"{megabytes}MB"}) as db:
+                    db.execute("SET enable_progress_bar = false")
+                    for batch in db.sql(f"{_READ} OFFSET {done}", params=options).to_arrow_reader(rows):
+                        done += len(batch)
+                        yield pl.DataFrame(batch)
+                    return
+            except (duckdb.Error, OSError) as error:
+                if not str(error).startswith("Out of Memory"):
+                    raise
+                if (megabytes := 4 * megabytes) > _MOST_MEGABYTES:
+                    raise MemoryError from None
 
     def _fault(self, message: str, place: int) -> GateError:
         where = ""
@@ -84,8 +111,8 @@ def delimited(files: Sequence[File]) -> Iterator[Delimited]:
         if (fields := max(line.count(separator) for line in lines) + 1) > limits.COLUMNS:
             raise GateError(f"{files[0].name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
         with path.open("rb") as start:
-            line_bytes = 2**20 // (start.read(2**20).count(b"\n") + 1)
-        yield Delimited(path, files, lines_before, separator, min(batch_rows(fields), BATCH_BYTES // line_bytes))
+            line_bytes = len(first := start.read(2**20)) // (first.count(b"\n") + 1) + 1
+        yield Delimited(path, files, lines_before, separator, fields, line_bytes)
 
 
 def _copy(file: File, copy: IO[bytes], *, count: bool) -> int:

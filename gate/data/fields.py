@@ -58,7 +58,7 @@ def with_fields(table: LocalTable, wanted: Wanted) -> LocalTable:
 def _field(route: Route, dtype: pl.DataType | None, column: pl.Series) -> pl.Series:
     for name in route[1:]:
         column = column.struct.unnest()[name]  # struct.field would take a name such as * for a pattern
-    return standardised(column.to_frame(), dtype and {column.name: dtype}).to_series()
+    return standardised(column.to_frame(), None if dtype is None else {column.name: dtype}).to_series()
 
 
 def _hashed(column: pl.Series) -> pl.Series:

@@ -113,7 +113,7 @@ def _is_data(titles: Row, below: Sequence[Row]) -> bool:
         for title, *cells in zip(titles, *(row for row in below if len(row) >= len(titles)), strict=False)
         if title.lower() not in MISSING
     ]
-    numeric = [(title, cells) for title, cells in columns if _mostly_numbers(cells)]
+    numeric = [(title, cells) for title, cells in columns if _mostly_numbers(cells[:9])]
     numbers = [(title, cells) for title, cells in numeric if _NUMBER.fullmatch(title)]
     if len(numbers) < len(numeric):  # a word stands over numbers, so only several amounts beside it make this a row
         return sum(bool(re.fullmatch(r"-?[1-9]\d*[.,]\d{2,}|-?\d+[.,]\d{4,}", title)) for title, _ in numbers) > 1

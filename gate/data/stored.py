@@ -157,7 +157,7 @@ def _extension(storage: pl.Series, dtype: pl.Extension) -> pl.Series:
         periods = pd.PeriodIndex.from_ordinals(storage.fill_null(0).to_numpy(), freq=json.loads(details)["freq"])
         return pl.Series(storage.name, periods.to_timestamp().to_numpy("datetime64[us]")).set(storage.is_null(), None)
     if name == "pandas.interval":
-        opening, closing = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}[json.loads(details)["closed"]]
+        brackets = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}[json.loads(details)["closed"]]
         left, right = (end.cast(pl.String).str.strip_suffix(".000000") for end in storage.struct.unnest())
-        return (opening + left + ", " + right + closing).alias(storage.name)
+        return (brackets[0] + left + ", " + right + brackets[1]).alias(storage.name)
     return storage != 0 if name == "arrow.bool8" else storage
