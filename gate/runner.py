@@ -39,8 +39,9 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     from gate.engine.plan import make_plan
     from gate.explain.evidence import gather
     from gate.tasks import prepare
+    from gate.tasks.wrapped import with_features_unwrapped
 
-    prepared = prepare(request, policy)
+    prepared = with_features_unwrapped(prepare(request, policy))
     plans = {each.candidate: make_plan(prepared, request, each) for each in prepared.comparisons}
     measured = {name: measure(prepared.table, plan, request) for name, plan in plans.items()}
     results = {

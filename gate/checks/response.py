@@ -55,9 +55,10 @@ class Sweep:
 
 def _swept(sample: "Sample", name: str, rule: ResponseRule) -> Array:
     """The feature's values, objects x steps. Whole numbers stay whole, as a model's signature may demand."""
+    from gate.data.unwrap import as_written
     from gate.data.values import numbers
 
-    column = sample.frame[name]
+    column = as_written(sample.frame, hide=False)[name]
     if not column.dtype.is_numeric():
         raise UndefinedError(f"'{name}' holds {column.dtype}, and only numbers can be swept")
     values, (relative, absolute) = numbers(column)[:, None], allowance(rule.change)
@@ -68,10 +69,12 @@ def _swept(sample: "Sample", name: str, rule: ResponseRule) -> Array:
 
 
 def _curves(model: Any, rows: "pl.DataFrame", name: str, swept: Array, evidence: Evidence) -> Array:
+    from gate.data.unwrap import as_written
     from gate.inputs.models import predict, scorer_of
 
     layout, task, derive, curves = evidence.layout, evidence.layout.task, evidence.inputs["derive"], []
     picks = scorer_of(model).features  # a model that names its inputs may use the group
+    rows = as_written(rows, hide=False)
     frame = rows[[*layout.features, *filter(None, {layout.group, layout.weight} if picks else ())]].to_pandas()
     positive = None if task.positive is None else task.classes[task.positive]
     for values in swept.T:

@@ -21,7 +21,6 @@ def aligned(table: LocalTable, other: Table, keys: Keys, columns: Sequence[str])
                 f"{table.name} has {table.rows:,} rows and {other.name} {len(found):,}: they cannot be paired."
             )
         return found
-    keys = [keys] if isinstance(keys[0], str) else keys
     theirs = other.collect(list(dict.fromkeys([*(key for _, key in keys), *columns])))
     ours = table.collect([key for key, _ in keys])
     left, right = ours.to_series(), theirs[keys[0][1]]

@@ -145,7 +145,6 @@ class SparkTable(Table):
 
         if not keys:
             raise GateError("A Spark table has no row order, so `join: position` has no meaning. Join by an id.")
-        keys = [keys] if isinstance(keys[0], str) else keys
         with _translated(other.name):
             if not isinstance(other, SparkTable):
                 local = _to_arrow(other.collect(list(dict.fromkeys([*(key for _, key in keys), *names]))))

@@ -6,7 +6,6 @@ from xxhash import xxh3_64_intdigest
 
 from gate.core.objects import Array
 from gate.data.sample import bits, mixed_bits
-from gate.data.stored import standardised as standardised
 
 TEXT = (pl.String, pl.Categorical)
 _NUMPY = (pl.Float64, pl.Float32, pl.Int64, pl.Int32)

@@ -8,6 +8,7 @@ from gate.core.objects import Array, Objects
 from gate.core.result import Words
 from gate.core.wording import shorten
 from gate.data.table import ROW
+from gate.data.unwrap import as_written
 from gate.data.values import texts
 from gate.explain import influence
 from gate.explain.marks import (
@@ -198,6 +199,6 @@ def cooks_distance(view: View) -> Plot | None:
 def _row_name(view: View, row: int) -> str:
     if not len(view.extremes["worst"]):  # the policy asks for no raw rows
         return ""
-    if view.layout.id:
+    if view.layout.id and view.layout.id in as_written(view.frame):
         return f"id {shorten(texts(view.frame[view.layout.id][row : row + 1])[0] or '', 16)}"
     return f"row {view.frame[ROW][row]}" if ROW in view.frame else ""

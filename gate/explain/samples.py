@@ -13,6 +13,7 @@ from gate.data.sample import KEY
 from gate.data.select import Selector
 from gate.data.table import ROW
 from gate.data.top import SEGMENT
+from gate.data.unwrap import as_written
 from gate.engine.measuring import Measured
 from gate.tasks.layout import Layout
 
@@ -67,7 +68,8 @@ def _with_errors(frame: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 def leading(frame: pl.DataFrame, objects: Objects, layout: Layout) -> list[pl.Series]:
     """The id, and what the task shows of each object."""
-    first = [frame[name] for name in layout.key] or ([frame[ROW].alias("row")] if ROW in frame else [])
+    shown = as_written(frame)
+    first = [shown[name] for name in layout.key if name in shown] or ([frame[ROW].alias("row")] if ROW in frame else [])
     return [*first, *layout.shown(frame, objects)]
 
 
@@ -75,7 +77,8 @@ def with_features(
     first: Sequence[pl.Series], frame: pl.DataFrame, layout: Layout, features: Sequence[str]
 ) -> pl.DataFrame:
     """A name that is taken gets an underscore."""
-    rest = [frame[name] for name in (layout.group, layout.weight, *features) if name and name not in layout.key]
+    shown, names = as_written(frame), (layout.group, layout.weight, *features)
+    rest = [shown[name] for name in names if name and name in shown and name not in layout.key]
     columns: dict[str, pl.Series] = {}
     for column in [*first, *rest]:
         name = column.name

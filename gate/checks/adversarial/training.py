@@ -19,6 +19,7 @@ from gate.data.read import open_table
 from gate.data.sample import KEY, Sample, keys
 from gate.data.table import ROW
 from gate.data.top import Top, top
+from gate.data.unwrap import as_written, unwrapped
 from gate.data.values import TEXT, hashes, is_plain, numbers, texts
 from gate.slices.columns import cut
 from gate.tasks.layout import Layout
@@ -48,7 +49,8 @@ def compare(train: Any, sample: Sample, layout: Layout, features: Sequence[str],
     classifier = fit(Dataset(cut(both, names), marked, shared, subsample(marked, len(names))))
     scores = classifier.scores[~marked]
     count = max(round(export * len(training) if export < 1 else export), 1)
-    alike = training[np.argsort(-scores, kind="stable")[:count]].drop(KEY)
+    hidden = set(sample.frame.columns) - set(as_written(sample.frame).columns)
+    alike = training[np.argsort(-scores, kind="stable")[:count]].drop(KEY, *hidden, strict=False)
     if "row" not in alike:
         alike = alike.rename({ROW: "row"}, strict=False)
     return Shift(classifier, alike.drop(ROW, strict=False), [name for name in features if name not in training])
@@ -58,6 +60,8 @@ def training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layou
     """Random rows in random order. Only the evaluation table's columns are kept, so excluded ones stay out."""
     wanted = [*layout.key, *filter(None, (layout.task.target, layout.group, layout.weight)), *layout.features]
     table = open_table(train, text=[name for name in wanted if schema[name] in TEXT])
+    values = {folded(name) for name in layout.features if schema[name] not in TEXT}
+    table = unwrapped(table, [name for name in table.schema if folded(name) in values])
     finder = Finder(table.name, [name for name, dtype in table.schema.items() if is_plain(dtype)])
     spelt = {name if name in finder.columns else finder.first([folded(name)]): name for name in wanted}
     names = {theirs: ours for theirs, ours in spelt.items() if theirs}
