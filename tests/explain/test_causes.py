@@ -63,6 +63,7 @@ def fed(**changed):
         (fed(size=PRICES["size"] * 2.2), ("feature", "size", None), "(2.2 times as strongly)"),
         (NEW.mask(NORTH, NEW * 1.6), ("scale", None, "north"), "Where region = north, the candidate is 1.6 times"),
         (NEW.mask(NORTH, NEW - 6), ("offset", None, "north"), "below the baseline"),
+        (NEW.mask(NORTH, fed(age=1.5)), ("feature", "age", "north"), "no longer responds to age"),
         (NEW.mask(NORTH, 55), ("constant", None, "north"), "one value, 55, to every row"),
         (NEW.mask(NORTH, SHUFFLED), ("shuffled", None, "north"), "a bad join"),
     ],

@@ -22,7 +22,7 @@ _WORKS = 0.6  # the share of the rise that a simple repair must remove ...
 _HELPS = 0.4  # ... and a feature's, which cannot put back all that the candidate never saw
 _STANDS_OUT = 3.0  # how many times further from the baseline a broken slice is than the other rows
 _CHANGED, _LOST = 0.05, 0.3  # of `Response.change` and `Response.strength`
-_CLOSER, _FAR_CLOSER = 0.9, 0.55  # of the distance that a simpler repair leaves
+_CLOSER, _CLOSER_IN_SLICE, _FAR_CLOSER = 0.9, 0.75, 0.55  # of the distance that a simpler repair leaves
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,11 @@ def _bad_inputs(table: Rows, suspect: Suspect) -> _Trial | None:
 def _local(table: Rows, inside: Array) -> _Trial | None:
     """Almost any correction lowers the loss of a broken slice, so it must also bring the slice near the baseline."""
     rows = table.take(inside)
-    trial = _simple(rows, table) if _is_broken(table, inside) else None
+    if not _is_broken(table, inside):
+        return None
+    trial = _simple(rows, table)
+    if trial is None or trial.distance >= _FAR_CLOSER * rows.gap:
+        trial = _feature(rows, _ranked(rows, ()), _CLOSER_IN_SLICE)
     return trial if trial and trial.distance < _FAR_CLOSER * rows.gap else None
 
 
@@ -209,14 +213,14 @@ def _ranked(rows: Rows, suspects: Collection[str]) -> list[Response]:
     return sorted(found, key=lambda one: rows.features[one.feature].name not in suspects or one.change < _CHANGED)
 
 
-def _feature(rows: Rows, ranked: Sequence[Response]) -> _Trial | None:
+def _feature(rows: Rows, ranked: Sequence[Response], closer: float = _CLOSER) -> _Trial | None:
     """It must do better than the same repair without the feature, which also smooths away plain noise."""
     if not ranked or min(ranked[0].change, ranked[0].share) < _CHANGED:
         return None
     outputs = restored(rows, ranked[0].feature)
     trial = _tried(rows, repairs.response(rows, ranked, outputs), outputs)
     without = rows.mean(rows.distance(restored(rows, None), rows.baseline))
-    return trial if trial.explains >= _HELPS and trial.distance < _CLOSER * without else None
+    return trial if trial.explains >= _HELPS and trial.distance < closer * without else None
 
 
 def _cause(trial: _Trial, region: Region, rows: Rows, suspects: Sequence[Suspect]) -> Cause:

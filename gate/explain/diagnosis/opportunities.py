@@ -20,6 +20,7 @@ from gate.stats.calibration import best_power, prior_factors, reweighted, sharpe
 _FEWEST_ROWS = 100
 _LEAST_GAIN = 0.01
 _SURE = 3.0  # standard errors, which allows for the several things that are tried
+_SUSPECT = 0.7  # of the baseline's loss: a feature that goes below this may give the target away
 _TREES, _MOST_CLASSES = 10, 3
 
 
@@ -75,9 +76,10 @@ def _refits(rows: Rows) -> Iterator[Opportunity]:
         loss = rows.loss_of(cross_fitted(best, partial(_residual_model, used)), rows.shared)
         if _lowers(rows, best.loss, loss):
             names = [name for name, use in used.most_common(3) if use >= max(used.values()) / 5]
-            yield from _measured(
-                rows, loss, "model_residuals", f"Modelling the residuals through {listing(names)}", names
-            )
+            words = f"Modelling the residuals through {listing(names)}"
+            if rows.mean(loss) < _SUSPECT * rows.mean(rows.baseline_loss):
+                words += ", if that is known before the outcome,"
+            yield from _measured(rows, loss, "model_residuals", words, names)
 
 
 def _blend(rows: Rows) -> Iterator[Opportunity]:

@@ -228,7 +228,7 @@ def _kolmogorov(rows: Rows, source: Rows) -> float:
 def response(rows: Rows, ranked: Sequence[Response], outputs: Array) -> Repair:
     """`outputs` have the baseline's response to the first of these features."""
     first, names = ranked[0], [rows.features[one.feature].name for one in ranked]
-    if first.strength < 0.15:
+    if first.strength < 0.2:
         finding, suspects = "no longer responds to {}", "that feature arriving empty, constant or out of range"
     else:
         times = f" ({figure(first.strength, 2)} times as strongly)" * (not 0.8 < first.strength < 1.25)

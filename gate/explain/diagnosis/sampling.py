@@ -72,7 +72,7 @@ def _read(frame: pl.DataFrame, layout: Layout, stands_for: Array) -> Rows:
     task, objects, models = layout.task, layout.objects(frame), layout.comparison.names[: layout.models]
     # A group's rows stay together, or a repair would only have to recognise the group.
     fold = np.arange(len(frame)) % 2 == 0 if objects.group is None else chosen(mixed_bits(objects.group), 0.5)
-    shared = objects.shared | {"weight": stands_for * _weights(objects), "fold": fold}
+    shared = objects.shared | {"weight": stands_for * _weights(objects), "fold": fold, "place": np.arange(len(frame))}
     reruns = [rerun["loss"] for rerun in objects.reruns]
     new, old = task.outputs(models[0], frame), task.outputs(models[-1], frame)
     if new is None or old is None or new.shape != old.shape:
@@ -80,7 +80,8 @@ def _read(frame: pl.DataFrame, layout: Layout, stands_for: Array) -> Rows:
         return Rows("losses", new, old, shared, lambda losses, _: losses[:, 0], reruns=reruns)
 
     def loss_of(outputs: Array, shared: dict[str, Array]) -> Array:
-        return task.errors_of(models[0], outputs, shared)["loss"]
+        own = frame[shared["place"]] if layout.user_defined else frame  # only a user's loss reads it
+        return layout.loss_of(models[0], own, shared, outputs)
 
     features = explanatory(frame, layout.features, objects)
     return Rows(_KINDS.get(task.kind, "numbers"), new, old, shared, loss_of, features, task.classes, reruns)
