@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo test bench simulate
+.PHONY: setup demo lint quick test bench simulate
 
 setup: .venv/.dev
 
@@ -18,11 +19,17 @@ setup: .venv/.dev
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
 
-test: setup
+lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+
+quick: lint
+	$(PYTEST) -m "not (slow or mlflow or spark or browser)"
+
+test: lint
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(ARGS)

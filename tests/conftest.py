@@ -1,11 +1,14 @@
 import json
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
+from gate import checks
 from gate.cli import main
+from gate.policy import plugins
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 ROOT = Path(__file__).parent.parent
@@ -18,6 +21,19 @@ def _scratch_folder(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("MLFLOW_", "GITHUB_", "GATE_")) and name != "MLFLOW_DISABLE_TELEMETRY":
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def own_registry(tmp_path):
+    """Forgets the losses, checks and plugin modules that the test adds."""
+    before, rules = list(checks.CHECKS), dict(checks.RULES)
+    yield
+    checks.CHECKS[:] = before
+    for registry in (checks.RULES, plugins.LOSSES, plugins.METRICS):
+        registry.clear()
+    checks.RULES.update(rules)
+    for file in tmp_path.rglob("*.py"):
+        sys.modules.pop(file.stem, None)
 
 
 @dataclass

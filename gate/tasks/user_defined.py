@@ -1,5 +1,6 @@
 """Works out a user's own loss and metrics, on top of the errors that the task gives."""
 
+import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -125,4 +126,17 @@ def user_defined(prepared: Prepared) -> UserDefined | None:
         for function in functions
         for name in function.columns
     }
-    return UserDefined(task, functions, columns, prepared.table.rows if isinstance(prepared.table, LocalTable) else 0)
+    if isinstance(prepared.table, LocalTable):
+        return UserDefined(task, functions, columns, prepared.table.rows)
+    _send_by_value(functions)
+    return UserDefined(task, functions, columns)
+
+
+def _send_by_value(functions: Sequence[UserFunction]) -> None:
+    """Spark would send only a function's name, and its executors cannot import a module that lies beside the policy."""
+    from pyspark import cloudpickle
+
+    for function in functions:
+        module = inspect.getmodule(function.call)
+        if module and "site-packages" not in str(getattr(module, "__file__", "")):
+            cloudpickle.register_pickle_by_value(module)

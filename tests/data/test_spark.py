@@ -67,6 +67,13 @@ def assert_same(table, frame, **policy):
     return remote
 
 
+def test_a_plugin_beside_the_policy_reaches_the_executors(spark, own_registry):
+    code = ["import gate", "def gap(y, p): return abs(y - p)", "gate.loss(lambda y, p: gap(y, p) ** 1.5, name='steep')"]
+    Path("steep_loss.py").write_text("\n".join(code))
+    table, policy = regression_table(), {"plugins": ["steep_loss"], "loss": "steep", "checks": {"loss": {"max": 9}}}
+    assert assert_same(table, distributed(spark, table), **policy).loss == "steep"
+
+
 @pytest.mark.parametrize("partitions", [1, 5])
 def test_regression_with_segments_groups_and_weights(spark, partitions):
     table = regression_table(6000, broken=3)

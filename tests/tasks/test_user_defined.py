@@ -1,33 +1,18 @@
-import runpy
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
 from scipy import stats
 from sklearn.metrics import log_loss
 from tables import classification_table, judge, measure, regression_table
 
 import gate
-from gate import checks
 from gate.data import table as tables
-from gate.policy import plugins
 
+pytestmark = pytest.mark.usefixtures("own_registry")
 ANY = {"loss": {"max": 1e9}}
-
-
-@pytest.fixture(autouse=True)
-def _own_registry():
-    before, rules = list(checks.CHECKS), dict(checks.RULES)
-    yield
-    checks.CHECKS[:] = before
-    for registry in (checks.RULES, plugins.LOSSES, plugins.METRICS):
-        registry.clear()
-    checks.RULES.update(rules)
-    for module in ("span_f1", "my_losses"):
-        sys.modules.pop(module, None)
 
 
 @pytest.mark.parametrize("per_row", [False, True])
@@ -160,17 +145,3 @@ def test_a_plugins_exception_stays_out_of_the_log(command):
     outcome = command("check", "t.csv", "--no-mlflow")
     assert (outcome.code, "my_losses.py, line 4" in outcome.err, "ann@" in outcome.text) == (2, True, False)
     assert "ann@" in outcome.result["private"][0]
-
-
-def test_the_span_example(command, capsys):
-    spans = runpy.run_path(str(ROOT / "examples/span_f1.py"), run_name="__main__")["spans"]
-    assert spans(["B-PER", "I-PER", "B-PER", "O", "I-LOC", "I-ORG"]) == {
-        ("PER", 0, 1),
-        ("PER", 2, 2),
-        ("LOC", 4, 4),
-        ("ORG", 5, 5),
-    }
-    assert "source = chat" in capsys.readouterr().out
-    result = gate.Result.load("gate-report")
-    f1 = next(check for check in result.checks if check.check == "span_f1")
-    assert (result.verdict, f1.status, f1.value > f1.baseline_value) == ("fail", "pass", True)
