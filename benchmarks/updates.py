@@ -1,10 +1,12 @@
 """Scores the default policy on updates of real models of four families, trained on 24 public tables.
 
 `make` trains the models and saves the cases in benchmarks/.work/updates. `score` judges them, and makes them first if
-they are not there. Choose limits on the development half only, and publish figures from the held-out half.
+they are not there. `causes` scores the cause that the gate names first.
+Choose limits on the development half only, and publish figures from the held-out half.
 """
 
 import argparse
+import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -19,7 +21,7 @@ HALVES = ("development", "held-out")
 SAME_GROUP = 0.7  # rows in both the broken group and the first slice, as a share of the rows in either
 
 
-def judged(case, source, reruns):
+def judged(case, source, reruns, out=None):
     """The gate's result for one case, from a table that holds no other model and no column name that tells."""
     table = source[["row_id", "target", *case.features.split()]].copy()
 
@@ -35,7 +37,7 @@ def judged(case, source, reruns):
     if reruns:
         models["reruns"] = [add(f"rerun{number}", run) for number, run in enumerate(case.reruns.split())]
     return gate.check(
-        table, task=case.task, target="target", id="row_id", **models, out=None, report=False, mlflow=False
+        table, task=case.task, target="target", id="row_id", **models, out=out, report=bool(out), mlflow=False
     )
 
 
@@ -47,18 +49,19 @@ def overlap(result, source, broken_rows):
     return (named & broken).sum() / (named | broken).sum()
 
 
-def outcomes(folder, reruns, only):
+def outcomes(folder, reruns, only, out=None):
     """Each case with what the gate made of it."""
     cases = pd.read_csv(folder / "cases.csv", keep_default_na=False)
     cases = cases.merge(pd.read_csv(folder / "tables.csv")[["file", "features"]])
     for file, of_file in cases[cases.file.str.contains(only, regex=False)].groupby("file"):
         source = pd.read_parquet(folder / file)
         for case in of_file.itertuples(index=False):
-            result = judged(case, source, reruns)
+            result = judged(case, source, reruns, out)
             yield case._asdict() | {
                 "blocked": not result.passed,
                 "warned": result.passed and any(check.status in ("warn", "inconclusive") for check in result.checks),
                 "named": bool(case.broken_rows) and overlap(result, source, case.broken_rows) >= SAME_GROUP,
+                "first_cause": next((":".join(filter(None, (c.kind, c.feature))) for c in result.causes), ""),
                 "failed_checks": " ".join(check.check for check in result.checks if check.status == "fail"),
             }
 
@@ -87,9 +90,20 @@ def markdown(scores):
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
+def cause_table(scores):
+    """How often the first cause is the planted one, by kind of update."""
+    lines = [["Update", "Cases", "Right cause", "Another cause", "None"], ["---"] * 5]
+    kinds = scores.story.where(scores.verdict == "fail", "a healthy update")
+    for title, cases in [*scores.groupby(kinds), ("**All with a planted cause**", scores[scores.cause != ""])]:
+        none = cases.first_cause == ""
+        right = ~none & (cases.first_cause == cases.cause)
+        lines.append([title, *map(str, (len(cases), right.sum(), (~none & ~right).sum(), none.sum()))])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["make", "score"])
+    parser.add_argument("command", choices=["make", "score", "causes"])
     parser.add_argument("half", choices=HALVES)
     parser.add_argument("--reruns", action="store_true", help="also give the gate the baseline's other runs")
     parser.add_argument("--only", default="", help="score just the files whose names hold this text")
@@ -104,6 +118,9 @@ def main():
             wrong = (scores.blocked != (scores.verdict == "fail")) | ((scores.broken_rows != "") & ~scores.named)
             print(scores.loc[wrong, ["file", "prediction", "baseline", "blocked", "failed_checks"]].to_csv(index=False))
         print(markdown(scores))
+    if options.command == "causes":
+        with tempfile.TemporaryDirectory() as out:
+            print(cause_table(pd.DataFrame(outcomes(folder, options.reruns, options.only, out))))
 
 
 if __name__ == "__main__":

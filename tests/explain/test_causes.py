@@ -3,6 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import ROOT
 from tables import classification_table
 
 import gate
@@ -223,3 +224,7 @@ def test_a_leak_is_a_cause_and_no_opportunity():
     result = check(PRICES.assign(invoice=invoice, prediction=0.8 * invoice + 0.2 * NEW))
     assert (result.verdict, named(result)) == ("pass", [("leak", "invoice", None)])
     assert not any("invoice" in one.features for one in result.opportunities)
+
+
+def test_the_example_in_the_docs():
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/causes.md").read_text(encoding="utf-8"))[1], {})
