@@ -9,6 +9,10 @@ checks:
     - {max_increase: 25%, min_p_value: 0.05}
     # One absurd value defeats any t-test. The floor spares rare errors of 0 or 1, where one more may double the mean.
     - {max_increase: 300%, floor: 0.1, in_segments: false}
+  score:
+    # Where higher is better and the best is far off, the loss hardly moves: a pass rate of 4% that halves adds 2%.
+    - {max_decrease: 2%, min_p_value: 0.002}
+    - {max_decrease: 25%, min_p_value: 0.05}
   # A broken group blocks even when the average improved. The p-value is corrected for the search.
   slices: {max_increase: 20%, min_p_value: 0.005}
   # A few absurd outputs hide in any mean. Objects that are hard for both models do not count.

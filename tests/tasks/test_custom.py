@@ -98,6 +98,13 @@ def test_one_wild_score_does_not_loosen_every_limit():
     assert (result.words.best, result.verdict) == (5, "fail")
 
 
+def test_a_rare_success_that_halves_is_blocked():
+    old = np.arange(3000) % 40 == 0
+    assert (
+        judge(pd.DataFrame({"prediction": old & (np.arange(3000) < 1500), "baseline": old}), **SCORE).verdict == "fail"
+    )
+
+
 def attempts(chances, samples, seed):
     question = np.repeat(np.arange(len(chances)), samples)
     passed = np.random.default_rng(seed).random(len(question)) < chances[question]

@@ -1,11 +1,13 @@
 """Looks over the scored queries for signs that the input was misread, which would let a worse model pass."""
 
 import math
+import operator
 from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
+from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import counted, figure
 from gate.data.table import Table
@@ -28,7 +30,8 @@ def totals(table: Table, models: Collection[str]) -> dict[str, Totals]:
         for name, expression in sums[model].items()
     ]
     columns = list(dict.fromkeys(name for expression in flat for name in expression.meta.root_names()))
-    found = iter(table.fold(columns, lambda rows: np.array(rows.select(e.sum() for e in flat).row(0)), np.add))
+    added: Array = table.fold(columns, lambda rows: np.array(rows.select(e.sum() for e in flat).row(0)), operator.add)
+    found = iter(added.tolist())
     return {model: {name: next(found) for name in sums[model]} for model in models}
 
 

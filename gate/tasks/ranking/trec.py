@@ -2,13 +2,15 @@
 
 import os
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
 from gate.core.problems import GateError, without_secrets
-from gate.data.decoding import decoded
+from gate.data.decoding import blocks, decoded
 from gate.data.files import File, find_files, reading
+from gate.data.table import in_parallel
 from gate.tasks.ranking.ids import as_text
 
 _TABLES = (".csv", ".parquet", ".parq", ".pq", ".jsonl", ".ndjson", ".json", ".arrow", ".feather", ".xlsx")
@@ -32,19 +34,17 @@ def name_of(source: Any) -> str:
 
 def read_run(source: Any) -> pl.DataFrame:
     """`query`, `item` and `score`. Like trec_eval it passes over the rank, and whatever follows the tag."""
-    return pl.concat(_rows(_lines(file), file.name, _RUN) for file in _files(source))
+    return pl.concat(_rows(file, _RUN) for file in _files(source))
 
 
 def read_qrels(source: Any) -> pl.DataFrame | None:
     """`query`, `item` and `relevance`; or None for a file with a header, such as BEIR's, which is a table."""
-    parts = []
-    for file in _files(source):
-        lines = _lines(file)
-        first = "".join(lines.filter(~lines.str.contains(_BLANK)).head(1))
-        if first and not re.search(r"\d", first):
-            return None
-        parts.append(_rows(lines, file.name, _SHORT_QRELS if len(first.split()) == 3 else _QRELS))
-    return pl.concat(parts)
+    files = _files(source)
+    filled = (line for lines in _lines(files[0]) for line in lines if not re.match(_BLANK, line))
+    first = next(filled, "0")
+    if not re.search(r"\d", first):
+        return None
+    return pl.concat(_rows(file, _SHORT_QRELS if len(first.split()) == 3 else _QRELS) for file in files)
 
 
 def _files(source: Any) -> list[File]:
@@ -52,27 +52,29 @@ def _files(source: Any) -> list[File]:
         return find_files(os.fspath(source))
 
 
-def _lines(file: File) -> pl.Series:
-    with reading(file.name):
-        return pl.read_lines(decoded(file.content, file.name).encode() + b"\n").to_series()
+def _lines(file: File) -> Iterator[pl.Series]:
+    with reading(file.name), file.open() as stream:
+        for block in blocks(stream):
+            yield pl.read_lines(decoded(block, file.name).encode()).to_series()
 
 
-def _rows(lines: pl.Series, name: str, fields: tuple[str, ...]) -> pl.DataFrame:
+def _rows(file: File, fields: tuple[str, ...]) -> pl.DataFrame:
     value = "score" if fields == _RUN else "relevance"
     # Judgements end with their last field, or a run given in their place would be read with ranks as relevances.
-    parts = (rf"(?<{field}>[^ \t]+)" if field in ("query", "item", value) else r"[^ \t]+" for field in fields)
-    pattern = r"^[ \t]*" + r"[ \t]+".join(parts) + ("" if fields == _RUN else r"[ \t]*$")
-    filled = lines.to_frame("line").lazy().with_row_index("number", 1).filter(~pl.col("line").str.contains(_BLANK))
-    rows = (
-        filled.select("number", pl.col("line").str.extract_groups(pattern).struct.unnest())
-        .with_columns(pl.col(value).cast(pl.Float64, strict=False))
-        .collect()
-    )
-    if len(wrong := rows["number"].filter(~rows[value].is_finite().fill_null(False))):
-        raise GateError(
-            f"{name}, line {wrong[0]:,}: expected `{' '.join(fields)}`, "
-            f"with spaces or tabs between the fields and a finite number as the {value}."
-        )
-    if rows.is_empty():
-        raise GateError(f"{name} is empty.")
-    return pl.DataFrame([as_text(rows["query"]), as_text(rows["item"]), rows[value]])
+    rest = (rf"(?<{field}>[^ \t]+)" if field in ("item", value) else r"[^ \t]+" for field in fields[1:])
+    pattern = r"[ \t]+".join([r"^[ \t]*(?<query>[^ \t#][^ \t]*)", *rest]) + ("" if fields == _RUN else r"[ \t]*$")
+    pieces, done = [], 0
+    for lines, groups in in_parallel(lambda lines: (lines, lines.str.extract_groups(pattern)), _lines(file)):
+        rows = groups.struct.unnest().cast({value: pl.Float64}, strict=False)
+        fits = rows[value].is_finite().fill_null(False)
+        unread = (~fits).arg_true()
+        if len(wrong := unread.filter(~lines.gather(unread).str.contains(_BLANK))):
+            raise GateError(
+                f"{file.name}, line {done + wrong[0] + 1:,}: expected `{' '.join(fields)}`, "
+                f"with spaces or tabs between the fields and a finite number as the {value}."
+            )
+        pieces.append(rows.with_columns(as_text(rows["query"]), as_text(rows["item"])).filter(fits))
+        done += len(lines)
+    if not sum(map(len, pieces)):
+        raise GateError(f"{file.name} is empty.")
+    return pl.concat(pieces)

@@ -64,7 +64,7 @@ def segmentation(request: Request, loaded: Loaded) -> Prepared:
         if model in references(manifest.models):
             share = np.array([part.sum(0)[np.array(labels) != 0] for part in (true, predicted, hits)])
             share /= sum(sum(image.present.values()) for image in images)
-            _refuse_misread(called(model), *share, options, _described(encoding, names))
+            _refuse_misread(called(model), share, options, _described(encoding, names))
         found = _values(hits, true + predicted, by_class) | {"boundary_error": [o.boundary_error for o in overlaps]}
         values |= {computed(name, model): column for name, column in found.items()}
     features = {name: [image.features[name] for image in images] for name in images[0].features}
@@ -121,10 +121,9 @@ def _pixels(counts: Sequence[Mapping[int, int]], labels: Sequence[int]) -> Array
     return np.array([[found.get(label, 0) for label in labels] for found in counts], float)
 
 
-def _refuse_misread(
-    who: str, true: Array, predicted: Array, hits: Array, options: SegmentationOptions, described: str
-) -> None:
+def _refuse_misread(who: str, shares: Array, options: SegmentationOptions, described: str) -> None:
     """From each label's share of all the pixels, without the background's."""
+    true, predicted, hits = shares
     if hits.sum() <= true @ predicted * (1 + 1e-9):
         raise GateError(
             f"The masks of {who} overlap the true objects no more than by chance, so any model would pass. "
