@@ -13,6 +13,7 @@ from gate.core.objects import Array, Objects
 from gate.core.wording import percent, shorten
 from gate.policy.rule import ShareRule
 from gate.stats.association import between_share, partial_r2
+from gate.stats.significance import standard_error, t_test
 
 if TYPE_CHECKING:
     from gate.data.sample import Sample
@@ -33,7 +34,9 @@ def _fall(means: Array) -> tuple[float, Sequence[float]]:
 def _measure(evidence: Evidence, rule: ShareRule) -> Measurement:
     if evidence.moments.mean[1] == 0:
         raise UndefinedError("the baseline makes no error")
-    found = from_means(evidence.moments, 1, _fall)
+    moments = evidence.moments
+    fall, error = moments.mean[1] - moments.mean[0], standard_error(moments.covariance, [-1, 1])
+    found = replace(from_means(moments, 1, _fall), test=t_test("paired t-test", fall, error, moments.units, sides=1))
     if rule.max is None or found.value <= rule.max:
         return found
     sentence = f"The loss is {percent(found.value)} below the baseline's, which may be too good to be true"
@@ -68,7 +71,6 @@ CHECKS = [
         features=True,
         percent=True,
         baseline="inside",
-        textbook=False,
         advice="See that no feature is known only after the outcome, and that these rows were not trained on.",
     )
 ]

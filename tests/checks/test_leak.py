@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 from tables import classification_table, judge, measure, regression_table
 
 RULE = {"max": "50%", "severity": "warn"}
@@ -15,6 +16,13 @@ def test_the_value_is_the_share_of_the_baselines_loss_that_is_gone():
     outcome = measure(table, "leak", {"max": "50%"})
     assert (outcome.status, outcome.value) == ("pass", pytest.approx(1 - new / old))
     assert measure(regression_table(scale=2), "leak", {"max": "50%"}).value == 0
+
+
+def test_its_test_equals_scipys():
+    table = regression_table(scale=0.99)
+    new, old = ((table.target - table[name]).abs() for name in ("prediction", "baseline"))
+    expected = stats.ttest_rel(new, old, alternative="less").pvalue
+    assert measure(table, "leak", {"min_p_value": 0.01}).p_value == pytest.approx(expected)
 
 
 def test_a_column_that_is_nearly_the_target_is_named():
