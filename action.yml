@@ -63,6 +63,7 @@ runs:
         GATE_NAME: ${{ inputs.name }}
         GATE_JUDGE_BY: ${{ inputs.judge-by }}
         GATE_COMMENT: ${{ inputs.comment }}
+        GATE_UPLOAD: ${{ inputs.upload }}
         GATE_OUT: ${{ inputs.out }}
         GATE_TOKEN: ${{ inputs.token }}
         PYTHONUTF8: "1"
@@ -70,7 +71,8 @@ runs:
       run: python -P -m gate.cli.action
 
     - name: Upload the report
-      if: inputs.upload == 'true'
+      if: steps.gate.outputs.upload == 'true'
+      continue-on-error: true # the verdict alone decides the job
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
       with:
         name: ${{ steps.gate.outputs.artifact }}

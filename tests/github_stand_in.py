@@ -14,7 +14,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import yaml
 from conftest import ROOT
 
-TOKEN, BASE = "stand-in-token", "b" * 40
+TOKEN, BASE, HEAD = "stand-in-token", "b" * 40, "c" * 40
 BOT = {"login": "github-actions[bot]", "type": "Bot"}
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text(encoding="utf-8"))
 
@@ -23,13 +23,14 @@ class Api(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.comments, self.base_files = [], {}
+        self.comments, self.base_files, self.parents = [], {}, {}
         self.user, self.may_write, self.may_read = BOT, True, True
 
     def add(self, body, user):
         self.comments.append({"id": len(self.comments), "body": body, "user": user})
 
     def answer(self, method, path, query, body):
+        path = path.removeprefix("/api/v3")
         if path == "/user":
             return (403, {}) if self.user is BOT else (200, self.user)
         if not self.may_read or not path.startswith("/repos/team/models/"):
@@ -40,6 +41,8 @@ class Api(ThreadingHTTPServer):
         if path.startswith("contents/") and query["ref"] == [BASE]:
             text = self.base_files.get(path.removeprefix("contents/"))
             return (404, {}) if text is None else (200, {"content": base64.encodebytes(text.encode()).decode()})
+        if parents := self.parents.get(path.removeprefix("git/commits/")):
+            return 200, {"parents": [{"sha": sha} for sha in parents]}
         if (method, path) == ("GET", "issues/7/comments"):
             size, page = min(int(query.get("per_page", [30])[0]), 100), int(query.get("page", [1])[0])
             link = f'<{self.url}/repos/team/models/{path}?per_page={size}&page={page + 1}>; rel="next"'
@@ -82,12 +85,12 @@ class Job:
     uploads: dict
 
 
-def run_action(api, *, event="pull_request", **inputs):
+def run_action(api, *, event="pull_request", base=BASE, **inputs):
     """Runs each step as GitHub's runner does, in the current folder."""
     context = {f"inputs.{name}": one.get("default", "") for name, one in ACTION["inputs"].items()}
     context |= {"inputs.token": TOKEN, "inputs.install": "false", "inputs.args": "--no-mlflow --no-report"}
     context |= {f"inputs.{name.replace('_', '-')}": value for name, value in inputs.items()}
-    pull = {"number": 7, "base": {"sha": BASE}, "head": {"sha": "c" * 40}}
+    pull = {"number": 7, "base": {"sha": base}, "head": {"sha": HEAD}}
     files = {name: Path(f".{name}").absolute() for name in ("EVENT_PATH", "OUTPUT", "STEP_SUMMARY")}
     for name, file in files.items():
         file.write_text(json.dumps({event: pull}) if name == "EVENT_PATH" else "")

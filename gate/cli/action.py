@@ -8,32 +8,24 @@ import os
 import re
 import shlex
 import tempfile
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 
 from gate.cli import main as command
 from gate.cli.options import parse
+from gate.cli.process import leave, take_over
 from gate.core.escape import for_markdown, safe_name, visible
 from gate.core.problems import GateError, describe_failure, without_secrets
 from gate.core.result import Result
-from gate.core.wording import shorten
+from gate.core.wording import listing, shorten
 from gate.integrations.github.annotations import annotation, annotations
 from gate.integrations.github.api import GitHub, RefusedError
+from gate.integrations.github.base import Policies, policies_of
 from gate.integrations.github.policy_diff import policy_diff
 from gate.integrations.github.summary import add_to_summary
-from gate.report.folder import Folder
+from gate.report.folder import output_folder
 from gate.report.markdown import markdown
 from gate.report.outputs import save
-
-
-@dataclass(frozen=True)
-class Policies:
-    path: str
-    """Relative to the repository."""
-    head: bytes | None
-    base: bytes | None
-    obstacle: str | None = None
-    """Why the base's could not be read. It then counts as the same."""
 
 
 def _input(name: str) -> str:
@@ -44,12 +36,13 @@ def main() -> None:
     token = os.environ.pop("GATE_TOKEN", "")  # a model's code inherits the environment
     github = GitHub(os.environ["GITHUB_API_URL"].rstrip("/"), os.environ["GITHUB_REPOSITORY"], token)
     pull = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()).get("pull_request")
-    policies, out = _policies(github, pull["base"]["sha"] if pull else None), _input("out")
-    by_base = _input("judge_by") == "base" and policies.base != policies.head
+    policies, out = policies_of(Path(_input("policy") or "gate.yaml"), github, pull), _input("out")
+    by_base = _input("judge_by") == "base" and policies.differ
     code, result = _judge(policies, out, by_base=by_base)
     about = [os.environ.get("GITHUB_JOB", ""), without_secrets(_input("data")), _input("policy")]
     name = _input("name") or " ".join(filter(None, about))
     outputs = {"exit-code": code, "verdict": result.verdict, "report": out, "artifact": f"gate-{safe_name(name)}"}
+    outputs["upload"] = str(_uploads(github)).lower()
     with open(os.environ["GITHUB_OUTPUT"], "a", encoding="utf-8") as file:
         file.writelines(f"{key}={visible(str(value))}\n" for key, value in outputs.items())
 
@@ -68,14 +61,12 @@ def main() -> None:
             print(annotation("notice", "No comment was posted", f"{error}. {advice}"))
 
 
-def _policies(github: GitHub, base_commit: str | None) -> Policies:
-    file = Path(_input("policy") or "gate.yaml")
-    path = Path(os.path.relpath(file, os.environ["GITHUB_WORKSPACE"])).as_posix()
-    head = file.read_bytes() if file.is_file() else None
-    try:
-        return Policies(path, head, github.file_at(path, base_commit) if base_commit else head)
-    except RefusedError as error:
-        return Policies(path, head, head, f"The base branch's policy cannot be read: {error}.")
+def _uploads(github: GitHub) -> bool:
+    if _input("upload") == "true" and github.url.endswith("/api/v3"):
+        why = "GitHub Enterprise Server needs actions/upload-artifact@v3. Add it as a step, and set `upload: false`."
+        print(annotation("notice", "The report was not uploaded", why))
+        return False
+    return _input("upload") == "true"
 
 
 def _judge(policies: Policies, out: str, *, by_base: bool) -> tuple[int, Result]:
@@ -83,17 +74,16 @@ def _judge(policies: Policies, out: str, *, by_base: bool) -> tuple[int, Result]
         arguments = _arguments(policies)
         parse(["check", *arguments, "--out", out])  # a mistyped flag saves no result that could be shown
         with tempfile.TemporaryDirectory() as scratch:
-            policy = _input("policy")
-            if by_base:
-                policy = str(Path(scratch, f"base-{Path(policies.path).name}"))
-                Path(policy).write_bytes(policies.base or b"")
+            policy = str(policies.write_base(Path(scratch))) if by_base else _input("policy")
             code = command(["check", *arguments, "--out", out, *(["--policy", policy] if policy else [])])
         return code, Result.load(out)
     except GateError as error:
-        result, folder = Result(verdict="error", problems=describe_failure(error)), Folder(out)
-        folder.clear()
+        result = Result(verdict="error", problems=describe_failure(error))
         add_to_summary(markdown(result))
-        return 2, save(result, folder, {})
+        with suppress(GateError), output_folder(out) as folder:
+            assert folder
+            result = save(result, folder, {})
+        return 2, result
 
 
 def _arguments(policies: Policies) -> list[str]:
@@ -114,13 +104,17 @@ def _arguments(policies: Policies) -> list[str]:
 def _changes(policies: Policies, *, by_base: bool) -> str:
     if policies.obstacle:
         return f"⚠️ {policies.obstacle} It was not compared with this one.\n"
-    if not (lines := policy_diff(policies.base, policies.head)):
+    lines = policy_diff(policies.base, policies.head)
+    changed = [*([policies.path] if lines else []), *policies.changed_modules]
+    if not changed:
         return ""
     verb = "adds" if policies.base is None else "deletes" if policies.head is None else "changes"
     used = "the base branch's policy" if by_base else "the policy as changed; `judge-by: base` uses the base branch's"
-    title = f"### ⚠️ This pull request {verb} {for_markdown(policies.path)}"
+    title = f"### ⚠️ This pull request {verb} {for_markdown(listing(changed))}"
     return "\n".join([title, "", f"The verdict is by {used}.", "", *lines, ""])
 
 
 if __name__ == "__main__":
+    take_over()
     main()
+    leave(0)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT
-from github_stand_in import BOT, Api, run_action
+from github_stand_in import BASE, BOT, HEAD, Api, run_action
 from tables import regression_table
 
 from gate.integrations.github.policy_diff import policy_diff
@@ -16,6 +16,14 @@ from gate.integrations.github.summary import add_to_summary
 
 STRICT = "# Strict\nchecks:\n  bias: {max: 1}\n  loss: {max_increase: 5%}\n"
 LOOSE = STRICT.replace("5%", "90%")
+PLUGIN = """
+import gate
+from .scale import size
+
+@gate.loss
+def miss(target, prediction):
+    return size(target - prediction)
+"""
 PERSON = {"login": "someone", "type": "User"}
 
 
@@ -77,6 +85,39 @@ def test_a_loosened_policy_is_shown_and_the_bases_can_decide(api):
     Path("gate.yaml").unlink()
     deleted = run_action(api, data="bad.parquet", judge_by="base")
     assert (deleted.code, "deletes gate.yaml" in deleted.summary, "1 of 2 checks" in deleted.summary) == (1, True, True)
+
+
+def test_the_base_is_the_merge_commits_first_parent_when_the_event_lags(api, monkeypatch):
+    Path("gate.yaml").write_text(LOOSE)
+    subprocess.run(["git", "init", "--quiet"], check=True)
+    person = "a <a@example.org> 0 +0000"
+    commit = f"tree {'d' * 40}\nparent {BASE}\nparent {HEAD}\nauthor {person}\ncommitter {person}\n\nparent of none\n"
+    merge = subprocess.check_output(["git", "hash-object", "-t", "commit", "-w", "--stdin"], input=commit, text=True)
+    api.parents["e" * 40] = [BASE, HEAD]
+    for known in (merge.strip(), "e" * 40):  # to the checkout, and to GitHub alone
+        monkeypatch.setenv("GITHUB_SHA", known)
+        assert run_action(api, data="bad.parquet", judge_by="base", base="a" * 40).code == 1
+
+
+def test_plugins_and_what_they_import_come_from_the_base(api):
+    api.base_files |= {
+        "gate.yaml": "plugins: [ours.losses]\nloss: miss\nchecks: {loss: {max_increase: 5%}}",
+        "ours/losses.py": PLUGIN,
+        "ours/scale.py": "def size(errors): return abs(errors)",
+    }
+    Path("ours").mkdir()
+    for name, text in api.base_files.items():
+        Path(name).write_text(text.replace("abs(errors)", "errors * 0 + 1"))
+    own, based = (run_action(api, data="bad.parquet", judge_by=side) for side in ("head", "base"))
+    assert (own.code, based.code) == (0, 1)
+    assert ["changes ours/scale.py" in job.summary for job in (own, based)] == [True, True]
+
+
+def test_enterprise_server_gets_the_verdict_without_an_upload(api):
+    api.url += "/api/v3"
+    job = run_action(api, data="good.parquet")
+    assert (job.code, job.uploads, len(api.comments)) == (0, {}, 1)
+    assert "upload-artifact@v3" in job.log
 
 
 def test_judging_by_a_base_that_cannot_be_read_is_exit_2(api):

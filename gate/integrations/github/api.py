@@ -38,6 +38,9 @@ class GitHub:
             return None
         return base64.b64decode(found["content"])
 
+    def parents_of(self, commit: str) -> list[str]:
+        return [one["sha"] for one in self._send("GET", f"{self._repo}/git/commits/{commit}").json().get("parents", [])]
+
     def put_comment(self, pull: int, marker: str, text: str) -> None:
         """Updates this token's own comment that starts with the marker. Anyone else may have copied the marker."""
         login, body = self._login(), {"body": f"{marker}\n{text}"}
