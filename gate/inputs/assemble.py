@@ -19,7 +19,7 @@ from gate.inputs.given import as_table, id_names, is_numpy_file, local, own_colu
 from gate.inputs.models import scorer_of
 from gate.inputs.roles import Located, Model, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
 from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
-from gate.inputs.scoring import one_score, own_threshold, score
+from gate.inputs.scoring import one_score, score
 from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of, sources
 from gate.inputs.usual import TABULAR, usual_columns
 from gate.policy.load import Loaded
@@ -64,7 +64,8 @@ def open_inputs(
     no_features = {*taken - set(key if len(key) > 1 else ()), *columns_of(found.values())}
     arrays = {name: source.array for name, source in found.items() if isinstance(source, Values)}
     scorers = {name: source.model for name, source in found.items() if isinstance(source, Fitted)}
-    arrays |= {name: score(local(table), s, loaded.policy, request.data, no_features) for name, s in scorers.items()}
+    scored = {name: score(local(table), s, loaded.policy, request.data, no_features) for name, s in scorers.items()}
+    arrays |= {name: outputs.values for name, outputs in scored.items()}
     table, added = with_arrays(table, arrays, {name: _title(name, loaded) for name in arrays})
     found |= added
     if not isinstance(target := found.pop(TARGET, None), str | None):
@@ -86,7 +87,7 @@ def open_inputs(
         key=tuple(key),
         confidence=confidence_columns(models, loaded, finder) if task == TABULAR else {},
         classes={name: scorer.classes for name, scorer in scorers.items() if scorer.classes},
-        thresholds={name: own for name, scorer in scorers.items() if (own := own_threshold(scorer))},
+        thresholds={name: outputs.threshold for name, outputs in scored.items() if outputs.threshold},
         model_features=frozenset(n for s in scorers.values() if s.features for n in s.reads(finder.columns)),
         elsewhere=left,
     )

@@ -26,10 +26,7 @@ class Scorer:
     """The label of each column of probabilities that the function gives."""
     decide: Callable[[Any], Any] | None = None
     """A binary classifier's own labels, which need not be those of the higher probability."""
-    threshold: float | None = None
-    """The probability of `positive` from which it decides on that label, where that is known to differ from a half."""
-    positive: str | None = None
-    """None is the last of `classes`."""
+    name: str = "model"
     optional: Sequence[str] = ()
     """The features that it can do without."""
     text: Sequence[str] = ()

@@ -59,8 +59,10 @@ def test_a_threshold_for_each_model():
 @pytest.mark.parametrize(("label", "positive"), [("yes", None), ("no", None), ("no", "yes")])
 def test_a_fitted_model_keeps_its_own_threshold_unless_the_policy_has_one(label, positive):
     table, scores = {"target": np.where(Y, "yes", "no"), "p": NEW.round(1)}, NEW.round(1)
-    model = Scorer(lambda f: np.c_[1 - f["p"], f["p"]], ["p"], classes=["no", "yes"], threshold=0.75, positive=label)
     says_yes = scores >= 0.75 if label == "yes" else 1 - scores < 0.75
+    labels = np.where(says_yes, "yes", "no")
+    decide = lambda f: f["p"].map(dict(zip(scores, labels, strict=True)))  # noqa: E731
+    model = Scorer(lambda f: np.c_[1 - f["p"], f["p"]], ["p"], classes=["no", "yes"], decide=decide)
     options = {"model": model, "positive": positive, "mlflow": False, "report": False, "out": None}
     policy = {"checks": {"accuracy": {"min": 0}}}
     assert gate.check(table, policy=policy, **options).checks[0].value == pytest.approx(np.mean(says_yes == Y))
