@@ -18,8 +18,8 @@ def run(request: Request, announce: Callable[[Result], None] = lambda _: None) -
     """`announce` gets the verdict before anything is logged. What stops the run is saved as an error, then raised."""
     with Session(request) as mlflow, output_folder(mlflow.out, request.inputs) as folder:
         try:
-            policy = load(request, RULES)
-            result = _judge(mlflow.fetch(), policy, folder)
+            fetched, policy = mlflow.fetch(load(request, RULES))
+            result = _judge(fetched, policy, folder)
         except BaseException as error:
             failure = Result(verdict="error", problems=describe_failure(error), private=getattr(error, "private", []))
             announce(failure := _saved_if_possible(failure, folder))
@@ -45,8 +45,7 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     plans = {each.candidate: make_plan(prepared, request, each) for each in prepared.comparisons}
     measured = {name: measure(prepared.table, plan, request) for name, plan in plans.items()}
     results = {
-        name: findings(plan, measured[name]).model_copy(update={"models": request.versions_for(name)})
-        for name, plan in plans.items()
+        name: _named(findings(plans[name], measured[name]), name, request, prepared.table.name) for name in plans
     }
     chosen, result = next(iter(results.items()))
     if request.candidates:
@@ -65,6 +64,11 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
             raise
         # A breach stands, whatever else went wrong.
         return _saved_if_possible(result.model_copy(update={"notes": result.notes + describe_failure(error)}), folder)
+
+
+def _named(result: Result, candidate: str, request: Request, table: str) -> Result:
+    title = request.title_for(candidate, result.columns.get("prediction"), table)
+    return result.model_copy(update={"title": title, "models": request.versions_for(candidate)})
 
 
 def _saved_if_possible(result: Result, folder: Folder | None) -> Result:

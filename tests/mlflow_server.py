@@ -17,9 +17,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http.client import HTTPConnection
 from pathlib import Path
-from urllib.request import urlopen
 
 import pytest
 
@@ -31,30 +31,45 @@ def free_port():
         return probe.getsockname()[1]
 
 
+@contextmanager
+def serving(module, *arguments, **variables):
+    """Runs a server's module on a free loopback port, in a folder of its own, and gives its address."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("MLFLOW_", "AWS_"))}
+    environment |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", **variables}
+    with tempfile.TemporaryDirectory(prefix="server-") as folder, Path(folder, "log").open("wb") as log:
+        port = free_port()
+        command = [sys.executable, "-m", module, *arguments, "--host", "127.0.0.1", "--port", str(port)]
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True)
+        try:
+            if not _listens(server, port):
+                raise RuntimeError(f"{module} did not start:\n{Path(log.name).read_text()}")
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(server.pid, signal.SIGKILL)
+            server.wait()
+
+
+def _listens(server, port):
+    deadline = time.monotonic() + _START_SECONDS
+    while server.poll() is None and time.monotonic() < deadline:
+        with suppress(OSError), closing(HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+            connection.request("GET", "/health")
+            return bool(connection.getresponse())
+        time.sleep(0.2)
+    return False
+
+
+def serving_mlflow(*flags, artifacts="files", **variables):
+    stores = ["--backend-store-uri", "sqlite:///mlflow.db", "--artifacts-destination", artifacts]
+    return serving("mlflow", "server", "--workers", "1", *stores, *flags, **variables)
+
+
 @functools.cache  # pytest makes a fixture anew for each module that imports it
 def _started():
-    scratch = tempfile.TemporaryDirectory(prefix="mlflow-server-")
-    folder, port = Path(scratch.name), free_port()
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("MLFLOW_")}
-    environment |= {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--backend-store-uri", f"sqlite:///{folder}/mlflow.db", "--artifacts-destination", f"{folder}/files"]
-    with (folder / "log").open("wb") as log:
-        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log, start_new_session=True)
-
-    @atexit.register
-    def stop():
-        with suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-        scratch.cleanup()
-
-    uri, deadline = f"http://127.0.0.1:{port}", time.monotonic() + _START_SECONDS
-    while server.poll() is None and time.monotonic() < deadline:
-        with suppress(OSError), urlopen(f"{uri}/health", timeout=5):
-            return uri
-        time.sleep(0.2)
-    raise RuntimeError(f"mlflow server did not start:\n{(folder / 'log').read_text()}")
+    running = ExitStack()
+    atexit.register(running.close)
+    return running.enter_context(serving_mlflow())
 
 
 @pytest.fixture(scope="session")

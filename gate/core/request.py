@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import PurePath
 from typing import Any
 
 from gate.core.problems import without_secrets
@@ -44,7 +45,8 @@ class Request:
     def inputs(self) -> list[Any]:
         """Whatever may name a file that the run reads."""
         predictions = self.prediction.values() if isinstance(self.prediction, Mapping) else ()
-        return [self.data, self.baseline_from, self.train, self.qrels, *self.reruns, *predictions]
+        reruns = self.reruns if isinstance(self.reruns, list | tuple) else [self.reruns]
+        return [self.data, self.baseline_from, self.train, self.qrels, *reruns, *predictions]
 
     @property
     def candidates(self) -> list[str]:
@@ -58,6 +60,16 @@ class Request:
         return {
             "candidate" if name == candidate else name: uri for name, uri in self.versions.items() if name not in others
         }
+
+    def title_for(self, candidate: str, column: str | None, table: str) -> str:
+        """The candidate by its version, its own name or its column; and the table without its folder."""
+        if candidate in self.versions or self.candidates:
+            name = self.versions.get(candidate, candidate).removeprefix("models:/")
+        elif self.model is not None:
+            name = getattr(self.model, "__name__", None) or getattr(self.model, "name", type(self.model).__name__)
+        else:
+            name = column or candidate
+        return f"{name} on {table if '*' in table else PurePath(table).name or table}"
 
 
 def by_name(given: Any, noun: str) -> dict[str, Any]:

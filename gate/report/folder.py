@@ -46,7 +46,7 @@ class Folder:
                     file.unlink(missing_ok=True)
                 _draft(file).unlink(missing_ok=True)
             if self._kept:
-                self._put(self.path / _LEDGER, json.dumps([str(f.relative_to(self.path)) for f in self._kept]).encode())
+                self._record(())
             else:
                 (self.path / _LEDGER).unlink(missing_ok=True)
         except OSError as error:
@@ -59,7 +59,7 @@ class Folder:
                 f"{self.path} holds {listing(foreign)}, which the gate did not write. Choose another --out."
             )
         try:
-            self._put(self.path / _LEDGER, json.dumps(list(files)).encode())
+            self._record(files)
             for name, content in files.items():
                 self._put(self.path / name, content)
         except BaseException as error:
@@ -68,6 +68,10 @@ class Folder:
             if isinstance(error, OSError):
                 raise self._failure(error) from None
             raise
+
+    def _record(self, names: Iterable[str]) -> None:
+        kept = (file.relative_to(self.path).as_posix() for file in self._kept)
+        self._put(self.path / _LEDGER, json.dumps([*kept, *names]).encode())
 
     def _listed(self) -> list[Path]:
         """The verdict comes first, and nothing outside the folder counts."""

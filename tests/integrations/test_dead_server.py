@@ -5,6 +5,8 @@ import shlex
 import socket
 import subprocess
 import sys
+import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,9 @@ from tables import regression_table
 
 import gate
 from gate.integrations.mlflow import store
+from gate.integrations.mlflow.download import download
 
+pytestmark = [pytest.mark.mlflow, pytest.mark.slow]
 SECRETS = ("ann-user", "s3cret", "t0ken")
 
 
@@ -75,6 +79,33 @@ def test_the_verdict_prints_before_the_server_is_touched_and_a_breach_stays_exit
         error = process.stderr.read()
     assert "did not answer for 1 s" in error
     assert_no_secret(error)
+
+
+def test_the_child_that_publishes_ends_with_a_killed_gate(hanging, monkeypatch):
+    monkeypatch.setenv("GATE_MLFLOW_TIMEOUT", "100")
+    regression_table().to_parquet("t.parquet")
+    with subprocess.Popen([sys.executable, "-m", "gate", "check", "t.parquet", "--no-report"]) as process:
+        hanging.settimeout(60)
+        with hanging.accept()[0] as connection:
+            process.kill()
+            connection.settimeout(10)
+            assert connection.makefile("rb").read().startswith(b"GET")  # reading ends only when the child has gone
+
+
+@pytest.mark.parametrize("answers", [True, False])
+def test_a_silent_download_is_waited_for_while_the_server_answers(answers, mlflow_server, monkeypatch):  # noqa: F811
+    def slowly(uri, dst_path):
+        monkeypatch.setenv("GATE_MLFLOW_TIMEOUT", "0.5")
+        if not answers:
+            monkeypatch.setattr(MlflowClient, "search_experiments", lambda *_, **__: time.sleep(2))
+        time.sleep(3)
+        return dst_path
+
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", mlflow_server)
+    monkeypatch.setenv("GATE_MLFLOW_TIMEOUT", "1")
+    monkeypatch.setattr("mlflow.artifacts.download_artifacts", slowly)
+    with nullcontext() if answers else pytest.raises(store.NoAnswerError):
+        assert download("runs:/abc/large", Path("here")) == Path("here")
 
 
 @pytest.mark.usefixtures("hanging")

@@ -64,7 +64,8 @@ def test_new_data_for_each_run_seldom_looks_like_decay():
 
 def test_a_change_of_data_is_told_but_only_equal_hashes_are_compared():
     told = story(run(), run(), run(fingerprint="a-2"), run(verdict="error", fingerprint=None), run(fingerprint="b-7"))
-    assert [row[6] for row in told.runs] == ["", "same", "changed", "", "unknown"]
+    assert [one.data.removeprefix("100 rows") for one in told.releases] == ["", ", same data", ", new data", "", ""]
+    assert "fingerprint changed at run 5" in told.notes[1]
     assert "The evaluation data changed at run 3" in told.notes[0]
 
 
@@ -79,18 +80,39 @@ def test_a_change_of_data_is_told_but_only_equal_hashes_are_compared():
         ({"region": "a"}, {"region": "b"}, False),
         ({"region": {"not": "a"}}, {"region": "a"}, False),
         ({"region": "a"}, {"size": 1}, False),
+        ({"review": {"contains": "not"}}, {"review": {"contains": "but"}}, False),
     ],
 )
 def test_a_slice_is_followed_although_its_borders_move(before, after, same):
     unsearched = run()
     told = story(run(slices=[("weak", before)]), unsearched, run(slices=[("weak", after)]))
-    states = [re.search("persists|appeared|fixed", line)[0] for line in told.slices]
-    assert states == (["persists"] if same else ["appeared", "fixed"])
+    states = [re.search("persists|appeared|no longer", line)[0] for line in told.slices]
+    assert states == (["persists"] if same else ["appeared", "no longer"])
 
 
 def test_a_search_that_finds_nothing_ends_a_slice():
     runs = [digest(judge(regression_table(broken=broken)), [], 0) for broken in (3, 1)]
     assert "regressed: region = north was fixed after 1 run" in story(*runs).slices
+
+
+def test_a_slice_is_not_fixed_when_only_the_baseline_moved():
+    table = regression_table(broken=3)
+    runs = [digest(judge(one), [], 0) for one in (table, table.assign(baseline=table["prediction"] + 0.001))]
+    (sentence,) = [line for line in story(*runs).slices if "north" in line]
+    assert "no longer flagged, but the baseline changed" in sentence
+    assert "fixed" not in sentence
+
+
+def test_releases_lead_with_their_reasons_and_links():
+    runs = [digest(judge(regression_table(broken=broken)), [], 0) for broken in (1, 1, 1, 1, 3, 1)]
+    told = tell(Runs("demand", [Run(str(n), one, f"http://127.0.0.1/{n}") for n, one in enumerate(runs)]))
+    assert re.match(r"Loss [\d.]+ against the baseline's [\d.]+ \(.*%\)", told.releases[0].sentence)
+    assert re.search(r"rose [\d.]+%", told.releases[4].sentence)
+    html = page(told)
+    assert re.findall(r'href="http://127.0.0.1/(\d)"', html[: html.index("<svg")]) == list("543210")
+    assert set("123456") <= set(re.findall(r">(\d)</text>", html[: html.index("</svg>")]))
+    assert "None found over 5 passing runs" in html + text(told)
+    assert "Not known yet" in text(story(*runs[:2]))
 
 
 def test_a_check_is_followed_only_under_the_same_options():
@@ -101,8 +123,13 @@ def test_a_check_is_followed_only_under_the_same_options():
 
 def test_worst_objects_are_followed_by_id_and_by_row_only_in_the_same_data():
     by_id = [run(id_column="id", worst=ids, fingerprint=f"a-{ids}") for ids in (["a"], ["a", "b"], ["c", "a"])]
-    assert story(*by_id).objects == ["Persist: a (3 runs)", "Appeared: c", "No longer among the worst: b"]
-    assert story(*(one.model_copy(update={"id_column": "row"}) for one in by_id)).objects == []
+    assert story(*by_id).objects == {"Persist": ["a (3 runs)"], "Appeared": ["c"], "No longer among the worst": ["b"]}
+    assert story(*(one.model_copy(update={"id_column": "row"}) for one in by_id)).objects == {}
+
+
+def test_ids_reach_the_page_but_not_the_terminal():
+    told = story(*[run(id_column="id", worst=["ann@example.org"])] * 2)
+    assert ("ann@" in page(told), "ann@" in text(told)) == (True, False)
 
 
 def test_users_text_stays_text():
@@ -113,6 +140,8 @@ def test_users_text_stays_text():
     assert not re.search("::|\x1b", text(told))
 
 
+@pytest.mark.mlflow
+@pytest.mark.slow
 def test_every_page_of_runs_is_read_in_the_order_of_judging(command, tmp_path):
     client = MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
     experiment = client.create_experiment("long")
@@ -123,10 +152,10 @@ def test_every_page_of_runs_is_read_in_the_order_of_judging(command, tmp_path):
         client.create_run(experiment, number + 1, one.as_tags() | {"gate.verdict": "pass", "odd": str(number % 2)})
     shown = command("history").out
     assert shown.startswith("long: 120 gated runs")
-    assert re.search(r"\n  120 .* 7,119", shown)
+    assert re.search(r"\n  120 .* 7,119 rows", shown)
     assert "40 of 200 checks" in Path("gate-report/history.html").read_text(encoding="utf-8")
     some = command("history", "--experiment", "long", "--last", 3, "--filter", "tags.odd = '0'", "--out", "h.html").out
-    assert re.findall(r"7,\d+", some) == ["7,114", "7,116", "7,118"]
+    assert re.findall(r"7,\d+", some) == ["7,118", "7,116", "7,114"]
     assert "Did you mean 'long'?" in command("history", "--experiment", "lng").err
 
 

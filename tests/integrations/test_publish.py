@@ -10,7 +10,9 @@ from pathlib import Path
 import mlflow
 import pandas as pd
 import pytest
+from conftest import ROOT
 from mlflow import MlflowClient
+from mlflow.entities import Metric
 from mlflow.utils.validation import _validate_metric_name
 from mlflow_server import mlflow_server  # noqa: F401
 from tables import judge, regression_table
@@ -18,6 +20,8 @@ from tables import judge, regression_table
 import gate
 from gate.integrations.mlflow import entries
 
+pytestmark = [pytest.mark.mlflow, pytest.mark.slow]
+NOTE = "mlflow.note.content"
 QUICK = "--no-report"
 LOSS = {"loss": {"max_increase": "5%", "min_p_value": 0.01}}
 
@@ -94,6 +98,7 @@ def test_the_hook_logs_to_the_active_run_and_changes_nothing(capfd):
         assert mlflow.active_run().info.run_id == result.run_id == run.info.run_id
         logged = mlflow.get_run(result.run_id)
     assert (logged.info.status, logged.data.tags["gate.verdict"]) == ("RUNNING", "pass")
+    assert NOTE not in logged.data.tags
     assert "gate/samples/worst.csv" in stored(MlflowClient(), result.run_id)
     assert (result.out, os.listdir()) == (None, [])
 
@@ -139,13 +144,45 @@ def test_thousands_of_segments_keep_the_whole_table_and_the_breaches():
     assert max(value for key, value in found.items() if "shop" in key) > 90
 
 
-def test_a_table_pads_its_decimals_and_keeps_small_numbers_and_leading_zeros():
-    rows = entries.rows_of(b'id,loss,note\n007,1.2e-12,"a\nb"\n8,,\n9,5.2,\n')
-    assert json.loads(entries.table(rows))["data"] == [
-        ["007", "0.0000000000012", "a\nb"],
-        ["8", None, None],
-        ["9", "5.2000000000000", None],
-    ]
+def test_a_table_pads_its_decimals_splits_signs_and_keeps_small_numbers_and_leading_zeros():
+    rows = entries.rows_of(b'id,loss,residual,note\n007,1.2e-12,-3,"a\nb"\n8,,,\n9,5.2,0.5,\n')
+    assert json.loads(entries.table(rows)) == {
+        "columns": ["id", "loss", "residual (+)", "residual (-)", "note"],
+        "data": [
+            ["007", "0.0000000000012", "0.0", "3.0", "a\nb"],
+            ["8", None, None, None, None],
+            ["9", "5.2000000000000", "0.5", "0.0", None],
+        ],
+    }
+
+
+def test_a_run_that_the_gate_made_is_named_and_described_until_someone_else_describes_it(client):
+    regression_table(broken=3).to_parquet("march.parquet")
+    run_id = gate.check(Path("march.parquet").absolute(), report=False).run_id
+    run = client.get_run(run_id)
+    assert run.info.run_name == "prediction on march.parquet"
+    assert "FAIL" in run.data.tags[NOTE].splitlines()[0]
+    gate.check(regression_table(), report=False, run_id=run_id)
+    assert "PASS" in client.get_run(run_id).data.tags[NOTE].splitlines()[0]
+    client.set_tag(run_id, NOTE, "Mine")
+    gate.check(regression_table(), report=False, run_id=run_id)
+    assert client.get_run(run_id).data.tags[NOTE] == "Mine"
+
+
+def test_a_run_of_the_first_release_is_read_published_and_gated_again(client, command, tmp_path):
+    saved = ROOT / "tests/integrations/first_release"
+    logged = json.loads((saved / "run.json").read_text())
+    run_id = client.create_run(client.create_experiment("first release"), tags=logged["tags"]).info.run_id
+    client.log_batch(run_id, [Metric(key, value, 1, 0) for key, value in logged["metrics"].items()])
+    client.log_artifacts(run_id, saved / "gate", "gate")
+    assert "Worse than the baseline where region = north" in command("history", "--experiment", "first release").out
+
+    again = command("publish", client.download_artifacts(run_id, "gate", tmp_path), "--experiment", "first release")
+    assert (again.code, "failed" in again.err) == (1, False)
+    regression_table().to_parquet("t.parquet")
+    assert command("check", "t.parquet", QUICK, "--run-id", run_id).code == 0
+    assert "gate.breached" not in client.get_run(run_id).data.tags
+    assert "(1 fail, 1 pass)" in command("history", "--experiment", "first release").out
 
 
 @pytest.mark.parametrize(

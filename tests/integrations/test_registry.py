@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import mlflow
@@ -16,13 +17,16 @@ from sklearn.linear_model import LogisticRegression
 from tables import classification_table, regression_table
 
 import gate
+from gate.core.request import Request
+from gate.inputs.models import Scorer
 from gate.integrations.mlflow import registry
+from gate.integrations.mlflow.fetch import fetched
 
+pytestmark = [pytest.mark.mlflow, pytest.mark.slow]
 TABLE = classification_table(500)[["new_1", "x", "target"]].assign(
     target=lambda t: np.where(t["target"], "ok", "fraud")
 )
 FEATURES = TABLE[["new_1"]]
-LOOSE = {"checks": {"loss": {"max": 1000}}}
 MODEL = LogisticRegression().fit(FEATURES, TABLE["target"])
 
 
@@ -57,7 +61,7 @@ def test_the_example_promotes_two_models_blocks_the_third_and_history_shows_them
     assert blocked.mean_loss < blocked.baseline_mean_loss
 
     shown = command("history", "--experiment", "demand").out
-    assert re.findall(r"(pass|fail) +demand/(\d)", shown) == [("pass", "1"), ("pass", "2"), ("fail", "3")]
+    assert re.findall(r"(pass|fail) +demand/(\d)", shown) == [("fail", "3"), ("pass", "2"), ("pass", "1")]
     assert re.search("regressed: .*region = 7.* appeared", shown)
     assert "<svg" in Path("gate-report/history.html").read_text(encoding="utf-8")
 
@@ -117,14 +121,22 @@ def test_the_baseline_comes_from_a_runs_artifact(client):
         gate.check(table.drop(columns="baseline"), baseline_from=f"runs:/{run_id}/eval/odl.csv", **options)
 
 
-def test_a_python_model_gets_the_columns_and_types_of_its_signature():
-    class Doubler(mlflow.pyfunc.PythonModel):
-        def predict(self, context, model_input, params=None):
-            print("what a model prints is no answer")
-            return model_input.sum(axis=1) * 2
-
-    signature = mlflow.models.infer_signature(FEATURES)
-    mlflow.pyfunc.save_model("doubler", python_model=Doubler(), signature=signature, pip_requirements=[])
-    table = TABLE.assign(new_1=range(500), target=range(1, 1001, 2))
-    result = gate.check(table, task="regression", model="doubler", mlflow=False, out=None, policy=LOOSE)
-    assert result.mean_loss == 1
+def test_reruns_from_the_registry_are_the_last_four_distinct_passes_before_the_baseline(client, name, tmp_path):
+    for verdicts in (["pass"], ["pass"], ["pass"], ["fail"], ["pass", "pass"], ["pass"], ["pass"]):  # versions 4 to 11
+        run_id = client.create_run("0").info.run_id
+        source = f"runs:/{run_id}/model"
+        client.log_artifacts(run_id, "model", "model")
+        for verdict in verdicts:
+            client.create_model_version(name, source, run_id, tags={"gate.verdict": verdict})
+    client.log_artifact(run_id, "t.csv")
+    reruns = ["registry", f"runs:/{run_id}/t.csv", source, "model", "new_1"]
+    candidates = {"a": f"models:/{name}/11", "b": MODEL}
+    with ExitStack() as kept:
+        found = fetched(Request(model=candidates, baseline_model=f"models:/{name}/10", reruns=reruns), tmp_path, kept)
+    versions = {role: int(uri.rpartition("/")[2]) for role, uri in found.versions.items()}
+    assert versions == {"a": 11, "baseline": 10, "rerun 1": 9, "rerun 2": 6, "rerun 3": 5, "rerun 4": 4}
+    assert [isinstance(rerun, Scorer) for rerun in found.reruns] == [True] * 4 + [False, True, True, False]
+    assert Path(found.reruns[4]).read_bytes() == Path("t.csv").read_bytes()
+    assert (found.model["a"].classes, found.model["b"]) == (["fraud", "ok"], MODEL)
+    with pytest.raises(gate.GateError, match="needs a registered baseline"):
+        fetched(Request(baseline_model=MODEL, reruns=["registry"]), tmp_path, ExitStack())

@@ -10,6 +10,8 @@ from pydantic import Field, ValidationError
 from gate.core.result import URGENCY, CheckResult, Record, Result, Status, Verdict
 from gate.core.wording import shorten
 from gate.policy.values import allowance
+from gate.report.story import story
+from gate.report.wording import change, measure, scored, slice_name
 
 _TAG = "gate.history."
 _TAG_CHARACTERS = 5000  # the limit of older servers
@@ -43,10 +45,15 @@ class Digest(Record):
     mean_loss: float | None = None
     fingerprint: str | None = None
     model: str | None = None
+    title: str = ""
+    sentences: list[str] = Field(default_factory=list)
+    """Why the run got its verdict. The first release kept none."""
     breached: list[str] = Field(default_factory=list)
     points: dict[str, Point] = Field(default_factory=dict)
     slices: Sequence[tuple[str, dict[str, Any]]] | None = None
     """The kind and the `where` of each weak or regressed slice. None if there was no search."""
+    slice_details: Sequence[tuple[str, float]] = ()
+    """The public description and the loss of each. The first release kept none."""
     id_column: str | None = None
     worst: list[str] = Field(default_factory=list)
 
@@ -83,6 +90,7 @@ def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Diges
         unruled = Point(status="skipped", value=result.mean_loss, baseline=result.baseline_mean_loss)
         points = {"loss": unruled} | points
     searched = result.slices or "report.html" in result.files or any(c.label == "slices" for c in measured)
+    slices = [piece for piece in result.slices if piece.kind != "strong"][:20]
     return Digest(
         time=time,
         verdict=result.verdict,
@@ -91,12 +99,35 @@ def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Diges
         mean_loss=result.mean_loss,
         fingerprint=result.fingerprint,
         model=result.models.get("candidate"),
+        title=result.title,
+        sentences=[shorten(sentence, 400) for sentence in _reasons(result)],
         breached=list(dict.fromkeys(shorten(c.label, 120) for c in result.checks if c.status == "fail"))[:10],
         points=points,
-        slices=[(s.kind, s.where) for s in result.slices if s.kind != "strong"][:20] if searched else None,
+        slices=[(piece.kind, piece.where) for piece in slices] if searched else None,
+        slice_details=[(shorten(slice_name(piece), 200), piece.loss) for piece in slices],
         id_column=worst[0][0] if worst else None,
         worst=[shorten(row[0]) for row in worst[1 : _WORST + 1]],
     )
+
+
+def _reasons(result: Result) -> list[str]:
+    told, words = story(result), result.words
+    if not result.passed:
+        reasons = result.problems or [
+            check.message if check.segment is None else f"{check.segment}: {check.message}" for check in told.breaches
+        ]
+        more = [f"And {len(reasons) - 2:,} more."] if len(reasons) > 2 else []
+        return [*reasons[:2], *more, *told.causes[:1]]
+    waived = [f"Waived: {check.label} ({check.waiver})." for check in result.checks if check.waiver][:1]
+    if (new := result.mean_loss) is None:
+        return waived
+    name, old = measure(words), result.baseline_mean_loss
+    against = (
+        ", with no baseline"
+        if old is None
+        else f" against the baseline's {scored(old, words)} ({change(new, old, words)})"
+    )
+    return [f"{name[:1].upper()}{name[1:]} {scored(new, words)}{against}.", *waived]
 
 
 def _options(check: CheckResult) -> str:

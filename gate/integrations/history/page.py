@@ -1,83 +1,63 @@
 """The history as one HTML file, with a chart for each check. It has no script and needs no network."""
 
-from dataclasses import dataclass
+import math
 from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
 
 from gate.core.escape import visible
-from gate.core.wording import figure
-from gate.integrations.history.story import RUN_COLUMNS, Story, change
+from gate.explain.marks import Ink, Mark, Panel, Plot, guide, padded
+from gate.integrations.history.story import Story, change
 from gate.integrations.history.trends import Trend
+from gate.report.charts import draw
 
-_LEFT, _RIGHT, _TOP, _BOTTOM = 58, 346, 12, 132  # the plot, inside the template's view box of 360 by 156
-_MOST_DOTS = 60
 _MOST_CHARTS = 40
-
-
-@dataclass(frozen=True)
-class Dot:
-    x: float
-    y: float
-    status: str
-    title: str
-
-
-@dataclass(frozen=True)
-class Chart:
-    trend: Trend
-    caption: str
-    candidate: str
-    baseline: str
-    """The points of each model's line."""
-    dots: list[Dot]
-    y_ticks: dict[float, str]
-    x_ticks: dict[float, int]
-    data_changes: list[float]
+_MOST_DOTS = 60
+_MOST_DATA_CHANGES = 20
+_INKS: dict[str, Ink] = {"fail": "worse", "error": "worse", "warn": "warning", "inconclusive": "warning"}
 
 
 def page(story: Story) -> str:
     template = (files("gate.integrations.history") / "page.html").read_text(encoding="utf-8")
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, finalize=_visible)
     shown = sorted(story.trends, key=lambda trend: trend.decay is None)[:_MOST_CHARTS]
-    return jinja.from_string(template).render(
-        story=story,
-        columns=RUN_COLUMNS,
-        charts=[_chart(trend, story) for trend in shown],
-        box={"left": _LEFT, "right": _RIGHT, "top": _TOP, "bottom": _BOTTOM},
-    )
+    charts = [(trend, _caption(trend), Markup(draw(_plot(trend, story)).panels[0])) for trend in shown]
+    return jinja.from_string(template).render(story=story, charts=charts)
 
 
 def _visible(value: object) -> object:
-    return visible(value) if isinstance(value, str) else value
+    return visible(value) if type(value) is str else value
 
 
-def _chart(trend: Trend, story: Story) -> Chart:
-    values = {place: point.value for place, point in trend.points.items()}
-    baselines = {place: point.baseline for place, point in trend.points.items() if point.baseline is not None}
-    low, high = (pick([*values.values(), *baselines.values()]) for pick in (min, max))
-    last = len(story.runs) - 1
+def _caption(trend: Trend) -> str:
+    first, last = trend.points[min(trend.points)], trend.points[max(trend.points)]
+    return f"{change(first.value, last.value)}; {'higher' if last.higher_is_better else 'lower'} is better"
 
-    def x(place: float) -> float:
-        return round(_LEFT + 8 + (_RIGHT - _LEFT - 16) * (place / last if last else 0.5), 1)
 
-    def y(value: float) -> float:
-        return round(_BOTTOM - (_BOTTOM - _TOP) * ((value - low) / (high - low) if high > low else 0.5), 1)
-
-    # Of many runs, the latest that did not pass keep their dots.
-    marked = [p for p, point in trend.points.items() if last < _MOST_DOTS or point.status not in ("pass", "skipped")]
-    series = list(values.values())
-    direction = "higher" if next(iter(trend.points.values())).higher_is_better else "lower"
-    return Chart(
-        trend=trend,
-        caption=f"{change(series[0], series[-1])}; {direction} is better",
-        candidate=" ".join(f"{x(place)},{y(value)}" for place, value in values.items()),
-        baseline=" ".join(f"{x(place)},{y(value)}" for place, value in baselines.items()),
-        dots=[
-            Dot(x(p), y(values[p]), trend.points[p].status, f"Run {p + 1}: {figure(values[p])}")
-            for p in marked[-_MOST_DOTS:]
-        ],
-        y_ticks={y(value): figure(value) for value in (low, (low + high) / 2, high)},
-        x_ticks={x(place): place + 1 for place in {round(last * quarter / 4) for quarter in range(5)}},
-        data_changes=[x(place - 0.5) for place in story.data_changes] if len(story.data_changes) <= 20 else [],
+def _plot(trend: Trend, story: Story) -> Plot:
+    count, points = len(story.releases), list(trend.points.values())
+    runs, values = [place + 1 for place in trend.points], [point.value for point in points]
+    baselines = [math.nan if point.baseline is None else point.baseline for point in points]
+    known = values + [value for value in baselines if not math.isnan(value)]
+    limits = padded(min(known), max(known))
+    changes = story.data_changes if len(story.data_changes) <= _MOST_DATA_CHANGES else []
+    marks = [guide([place + 0.5] * 2, limits) for place in changes]
+    marks.append(Mark("line", runs, values, "candidate", label="candidate"))
+    if len(known) > len(values):
+        marks.append(Mark("line", runs, baselines, "baseline", label="baseline"))
+        marks.append(Mark("dots", runs[-_MOST_DOTS:], baselines[-_MOST_DOTS:], "baseline"))
+    for ink in ("candidate", "warning", "worse"):
+        # Of many runs, only those that did not pass get a dot.
+        own = [i for i, point in enumerate(points) if _INKS.get(point.status, "candidate") == ink]
+        if ink != "candidate" or count <= _MOST_DOTS:
+            marks.append(Mark("points", [runs[i] for i in own], [values[i] for i in own], ink))
+    return Plot(
+        name="history",
+        title=f"{trend.label}: {_caption(trend)}",
+        panels=[Panel(None, marks)],
+        x_label="Run",
+        x_range=(0.5, count + 0.5),
+        y_range=limits,
+        x_ticks=[(run, str(run)) for run in range(1, count + 1)] if count <= 12 else None,
     )

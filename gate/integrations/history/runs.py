@@ -7,7 +7,7 @@ from gate.core.problems import GateError
 from gate.core.wording import listing
 from gate.integrations.history.digest import Digest
 from gate.integrations.mlflow.entries import VERDICT
-from gate.integrations.mlflow.store import client, experiment_id, shown_uri, sqlite_file
+from gate.integrations.mlflow.store import client, experiment_id, link_to, shown_uri, sqlite_file, viewer
 
 _GATED = f"tags.`{VERDICT}` LIKE '%'"
 _PAGE = 100
@@ -17,6 +17,7 @@ _PAGE = 100
 class Run:
     id: str
     digest: Digest
+    link: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Runs:
     """In the order in which they were judged."""
     more: bool = False
     """Whether there are earlier ones."""
+    viewer: str | None = None
+    """The command that the links need, where the store has no server."""
 
 
 def read_runs(experiment: str | None, last: int, only: str | None) -> Runs:
@@ -38,7 +41,9 @@ def read_runs(experiment: str | None, last: int, only: str | None) -> Runs:
     token = None
     while len(found) <= last:
         page = _page([chosen.experiment_id], f"{_GATED} AND {only}" if only else _GATED, min(_PAGE, last + 1), token)
-        found += [Run(run.info.run_id, digest) for run in page if (digest := Digest.from_tags(run.data.tags))]
+        found += [
+            Run(run.info.run_id, digest, link_to(run)) for run in page if (digest := Digest.from_tags(run.data.tags))
+        ]
         if not (token := page.token):
             break
     if not found:
@@ -47,7 +52,7 @@ def read_runs(experiment: str | None, last: int, only: str | None) -> Runs:
             return read_runs(gated[0], last, only)
         advice = f"Experiments with gated runs: {listing(gated)}." if gated else "`gate check` logs one."
         raise GateError(f"The experiment '{chosen.name}' at {shown_uri()} has no such gated run. {advice}")
-    return Runs(chosen.name, sorted(found[:last], key=lambda run: run.digest.time), len(found) > last)
+    return Runs(chosen.name, sorted(found[:last], key=lambda run: run.digest.time), len(found) > last, viewer())
 
 
 def _page(experiments: list[str], condition: str, size: int, token: str | None = None) -> Any:

@@ -1,48 +1,65 @@
 """All that `gate history` tells, worded once for the terminal and the page. Runs are numbered from 1."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
 
+from gate.core.result import Verdict
 from gate.core.wording import counted, figure, listing, percent
-from gate.integrations.history.recurring import Fate, object_fates, slice_fates
+from gate.integrations.history.digest import Digest
+from gate.integrations.history.recurring import slice_sentences, worst_objects
 from gate.integrations.history.runs import Runs
-from gate.integrations.history.trends import Trend, same_data, trends
+from gate.integrations.history.trends import FEWEST_PASSES, Trend, same_data, trends
+from gate.policy.where import describe
 
-RUN_COLUMNS = ("#", "Judged (UTC)", "Verdict", "Model", "Rows", "Mean loss", "Data", "Breached", "Run")
+
+@dataclass(frozen=True)
+class Release:
+    number: int
+    time: str
+    verdict: Verdict
+    title: str
+    sentence: str
+    data: str
+    """How many rows, and whether they are those of the run before."""
+    run_id: str
+    link: str | None
 
 
 @dataclass(frozen=True)
 class Story:
     headline: str
-    runs: list[tuple[str, ...]]
-    """A row of RUN_COLUMNS for each."""
+    releases: list[Release]
+    viewer: str | None
     data_changes: list[int]
     """The places of the runs whose evaluation data differs from that of the run before."""
     trends: list[Trend]
     decay: list[str]
+    no_decay: str
+    """What to say where there is none."""
     notes: list[str]
     slices: list[str]
-    objects: list[str]
+    objects: dict[str, list[str]]
+    """The ids that persist, appeared and are gone. They are for the page alone."""
 
 
 def tell(found: Runs) -> Story:
     runs = [run.digest for run in found.runs]
     judged = [place for place, run in enumerate(runs) if run.fingerprint]
     alike = {after: same_data(runs[before], runs[after]) for before, after in pairwise(judged)}
-    words = {True: "same", False: "changed", None: "unknown"}
-    rows: list[tuple[str, ...]] = [
-        (
-            str(place + 1),
-            datetime.fromtimestamp(run.time, UTC).strftime("%Y-%m-%d %H:%M"),
-            run.verdict,
-            (run.model or "").removeprefix("models:/"),
-            f"{run.rows:,}",
-            "" if run.mean_loss is None else figure(run.mean_loss),
-            words[alike[place]] if place in alike else "",
-            listing(run.breached, 3),
-            found.runs[place].id,
+    words = {True: ", same data", False: ", new data", None: ""}
+    releases = [
+        Release(
+            number=place + 1,
+            time=datetime.fromtimestamp(run.time, UTC).strftime("%Y-%m-%d %H:%M UTC"),
+            verdict=run.verdict,
+            title=run.title or (run.model or "").removeprefix("models:/"),
+            sentence=" ".join(run.sentences or _from_figures(run)),
+            data=counted(run.rows, "row") + words[alike.get(place)] if run.rows else "",
+            run_id=found.runs[place].id,
+            link=found.runs[place].link,
         )
         for place, run in enumerate(runs)
     ]
@@ -62,13 +79,15 @@ def tell(found: Runs) -> Story:
     moved = trends(runs)
     return Story(
         headline=f"{found.experiment}: {'the last ' * found.more}{counted(len(runs), 'gated run')} ({verdicts})",
-        runs=rows,
+        releases=releases,
+        viewer=found.viewer,
         data_changes=changes,
         trends=moved,
         decay=[sentence for trend in moved if (sentence := _decay(trend))],
+        no_decay=_no_decay(runs, moved),
         notes=notes,
-        slices=[f"{fate.name} {_fate(fate)}" for fate in slice_fates(runs)],
-        objects=_objects(object_fates(runs)),
+        slices=slice_sentences(runs),
+        objects=_objects(runs),
     )
 
 
@@ -87,17 +106,31 @@ def _decay(trend: Trend) -> str | None:
     return f"{trend.label} went from {moved} over the passing runs {decay.start + 1} to {decay.end + 1}, {cause}."
 
 
-def _fate(fate: Fate) -> str:
-    if fate.state == "fixed":
-        return f"was fixed after {counted(fate.runs, 'run')}"
-    return "appeared" if fate.state == "appeared" else f"persists ({fate.runs} runs)"
+def _no_decay(runs: list[Digest], moved: list[Trend]) -> str:
+    passes = max((sum(runs[place].verdict == "pass" for place in trend.points) for trend in moved), default=0)
+    if passes < FEWEST_PASSES:
+        return f"Not known yet: that takes {FEWEST_PASSES} passing runs, and {passes} can be compared."
+    return f"None found over {passes:,} passing runs."
 
 
-def _objects(fates: list[Fate]) -> list[str]:
-    fates = sorted(fates, key=lambda fate: -fate.runs)
+def _from_figures(run: Digest) -> Iterator[str]:
+    """For a run that kept no sentences."""
+    regressed = [describe(where) for kind, where in run.slices or () if kind == "regressed"]
+    for label in run.breached[:2] or ["loss"]:
+        if label == "slices" and regressed:
+            yield f"Worse than the baseline where {regressed[0]}."
+        elif point := run.points.get(label):
+            against = "" if point.baseline is None else f" against the baseline's {figure(point.baseline)}"
+            yield f"{f'Breached: {label}' if run.breached else 'Loss'} {figure(point.value)}{against}."
+        else:
+            yield f"Breached: {label}." if run.breached else "The model could not be judged."
+
+
+def _objects(runs: list[Digest]) -> dict[str, list[str]]:
+    found = sorted(worst_objects(runs), key=lambda one: -one.runs)
     groups = {
-        "Persist": [f"{fate.name} ({fate.runs} runs)" for fate in fates if fate.state == "persists"],
-        "Appeared": [fate.name for fate in fates if fate.state == "appeared"],
-        "No longer among the worst": [fate.name for fate in fates if fate.state == "fixed"],
+        "Persist": [f"{one.item} ({one.runs} runs)" for one in found if one.state == "persists"],
+        "Appeared": [one.item for one in found if one.state == "appeared"],
+        "No longer among the worst": [one.item for one in found if one.state == "gone"],
     }
-    return [f"{title}: {listing(names)}" for title, names in groups.items() if names]
+    return {title: names for title, names in groups.items() if names}

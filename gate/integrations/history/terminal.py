@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gate.core.escape import for_log
 from gate.core.wording import shorten
-from gate.integrations.history.story import RUN_COLUMNS, Story, change
+from gate.integrations.history.story import Release, Story, change
 from gate.integrations.history.trends import Trend
 
 _MOST_RUNS = 15
@@ -13,18 +13,24 @@ _BARS = "▁▂▃▄▅▆▇█"
 
 
 def text(story: Story) -> str:
-    runs = [RUN_COLUMNS, *((*row[:-1], row[-1][:8]) for row in story.runs[-_MOST_RUNS:])]
+    releases = [line for release in story.releases[::-1][:_MOST_RUNS] for line in _release(release)]
     moved = [_trend(trend) for trend in story.trends[:_MOST_TRENDS]]
     sections = {
-        story.headline: _table(runs) + _rest(len(story.runs) - _MOST_RUNS),
+        story.headline: releases + _rest(len(story.releases) - _MOST_RUNS),
+        "Slow decay": story.decay or [story.no_decay],
         "Checks, from the first run to the latest": _table(moved) + _rest(len(story.trends) - _MOST_TRENDS),
-        "Slow decay": story.decay,
         "Slices": story.slices,
-        "Worst objects": story.objects,
+        "Worst objects (the page has their ids)": [f"{title}: {len(ids)}" for title, ids in story.objects.items()],
         "Notes": story.notes,
     }
     blocks = [[title, *(f"  {line}" for line in lines)] for title, lines in sections.items() if lines]
     return "\n\n".join("\n".join(map(for_log, block)) for block in blocks)
+
+
+def _release(release: Release) -> list[str]:
+    about = ", ".join(filter(None, [release.time, release.data]))
+    first = "  ".join(filter(None, [f"{release.number:>3}", f"{release.verdict:5}", shorten(release.title), about]))
+    return [f"{first}, run {release.run_id[:8]}", f"     {release.sentence}"]
 
 
 def _rest(count: int) -> list[str]:
@@ -43,9 +49,5 @@ def _trend(trend: Trend) -> tuple[str, ...]:
 def _table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Without the columns that are empty."""
     columns = [[shorten(cell) for cell in column] for column in zip(*rows, strict=True)]
-    padded = [
-        [cell.ljust(max(map(len, c))) for cell in c]
-        for c in columns
-        if any(cell not in ("", *RUN_COLUMNS) for cell in c)
-    ]
+    padded = [[cell.ljust(max(map(len, c))) for cell in c] for c in columns if any(c)]
     return ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]

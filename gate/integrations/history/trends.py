@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 from gate.integrations.history.digest import Digest, Point
 
+FEWEST_PASSES = 3
 _LEVEL = 0.01
 _UNRULED_SLACK = [(0.05, 0.0)]
 _COMPARISONS = ("slices", "worse_share")  # their values already are a change from each run's own baseline
@@ -56,7 +57,7 @@ def _decay(passed: dict[int, Point], runs: Sequence[Digest], series: int, is_los
     Every earlier run of every series is tried, so the level is divided among them (Bonferroni).
     """
     places = list(passed)
-    if len(places) < 3:
+    if len(places) < FEWEST_PASSES:
         return None
     starts, end, now = places[:-2], places[-1], passed[places[-1]]
     z = NormalDist().inv_cdf(1 - _LEVEL / (len(starts) * series))

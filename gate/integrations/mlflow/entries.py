@@ -66,15 +66,21 @@ def rows_of(sample: bytes) -> Rows:
 
 def table(rows: Rows) -> bytes:
     """The form that `log_table` writes. That call itself appends on a second run, and rounds small numbers to zero."""
-    header, *body = rows
-    columns = [_sortable(column) for column in zip(*body, strict=True)]
-    return json.dumps({"columns": header, "data": list(zip(*columns, strict=True))}).encode()
+    columns = dict(pair for name, *cells in zip(*rows, strict=True) for pair in _sortable(name, cells))
+    return json.dumps({"columns": list(columns), "data": list(zip(*columns.values(), strict=True))}).encode()
 
 
-def _sortable(cells: Sequence[str]) -> list[str | None]:
-    """The UI sorts each run of digits as a whole number, which puts 5.2 before 5.19. Padded to 5.20, it does not."""
+def _sortable(name: str, cells: Sequence[str]) -> Iterator[tuple[str, list[str | None]]]:
+    """The UI sorts each run of digits as a whole number, and ignores a minus.
+
+    So 5.2 is padded to 5.20, lest it come before 5.19; and signed numbers get a column for each sign.
+    """
     if not all(_NUMBER.fullmatch(cell) for cell in cells if cell):
-        return [cell or None for cell in cells]
+        yield name, [cell or None for cell in cells]
+        return
     numbers = {cell: Decimal(cell) for cell in cells if cell}
     places = max([0, *(-int(number.as_tuple().exponent) for number in numbers.values())])
-    return [f"{numbers[cell]:.{places}f}" if cell else None for cell in cells]
+    signed = any(number < 0 for number in numbers.values())
+    for title, sign in ({f"{name} (+)": 1, f"{name} (-)": -1} if signed else {name: 1}).items():
+        sizes = {cell: number.copy_abs() if sign * number > 0 else 0 for cell, number in numbers.items()}
+        yield title, [f"{sizes[cell]:.{places}f}" if cell else None for cell in cells]

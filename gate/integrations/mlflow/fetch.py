@@ -84,7 +84,7 @@ class _Fetcher:
         return self.model("baseline", uri, _FIRST_RUN)
 
     def reruns(self) -> list[Any]:
-        given = [self.request.reruns] if isinstance(self.request.reruns, str) else self.request.reruns
+        given = self.request.reruns if isinstance(self.request.reruns, list | tuple) else [self.request.reruns]
         found: list[Any] = []
         for rerun in (one for entry in given for one in self._expanded(entry)):
             rerun = self.file(rerun)

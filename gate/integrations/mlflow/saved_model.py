@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from gate.core.problems import GateError
+from gate.core.problems import GateError, without_secrets
 from gate.core.process import OWNED
 from gate.core.wording import shorten
 from gate.integrations.mlflow.store import scrubbed, talking, uris_as_variables
@@ -55,7 +55,8 @@ class SavedModel:
         def calling(name: str) -> Callable[[Any], Any]:
             return lambda rows: child.call(_call, path, name, rows) if child else _quietly(getattr(scorer, name), rows)
 
-        return replace(scorer, function=calling("function"), decide=calling("decide") if scorer.decide else None)
+        decide = calling("decide") if scorer.decide else None
+        return replace(scorer, function=calling("function"), decide=decide, name=Path(without_secrets(self.uri)).name)
 
 
 def _load(path: str) -> "Scorer":

@@ -6,6 +6,7 @@ import shlex
 import sys
 import tempfile
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -15,6 +16,7 @@ from gate.core.request import Request
 from gate.core.result import Result
 from gate.integrations.mlflow.fetch import fetched
 from gate.integrations.mlflow.store import patience
+from gate.policy.load import Loaded
 from gate.report.folder import Folder
 
 if TYPE_CHECKING:
@@ -43,10 +45,12 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._kept.close()
 
-    def fetch(self) -> Request:
-        """The request, with files and models in place of its MLflow URIs."""
-        _refuse_contradictions(self._request)
-        request = fetched(self._request, self._scratch, self._kept)
+    def fetch(self, policy: Loaded) -> tuple[Request, Loaded]:
+        """The request with files and models in place of its MLflow URIs. Those of the policy's reruns count too."""
+        _refuse_contradictions(request := self._request)
+        if isinstance(request.reruns, list | tuple) and not request.reruns:
+            request = replace(request, reruns=list(policy.policy.columns.reruns))
+        request = fetched(request, self._scratch, self._kept)
         if request.promote and not request.versions.keys() >= set(request.candidates or ["candidate"]):
             raise GateError(NOTHING_TO_PROMOTE)
         if request.mlflow and OWNED.is_set() and "mlflow" not in sys.modules:
@@ -59,7 +63,8 @@ class Session:
             ]
             self._child = Child("calls MLflow", *modules)
             self._kept.callback(self._child.close)
-        return request
+        emptied = policy.policy.columns.reruns and not request.reruns  # the registry has no earlier pass yet
+        return request, policy.with_columns(reruns=[]) if emptied else policy
 
     def withdraw(self, failure: Result) -> None:
         """Bad input makes no run. One that was named gets the error, or it would keep an earlier gate's verdict."""

@@ -9,6 +9,7 @@ import logging
 import math
 import os
 import re
+import shlex
 import sys
 import threading
 import traceback
@@ -170,6 +171,19 @@ def experiment_id(name: str | None, *, create: bool) -> str:
 
 def shown_uri() -> str:
     return re.sub(r"(?<=://).*@|\?.*", "", tracking_uri(), flags=re.DOTALL)
+
+
+def viewer() -> str | None:
+    """The command that shows a store which has no server of its own."""
+    uri = shown_uri()
+    return None if uri.startswith(("http", "databricks")) else shlex.join(["mlflow", "ui", "--backend-store-uri", uri])
+
+
+def link_to(run: Any) -> str | None:
+    """The run's artifacts on its server, or where `viewer` would serve them."""
+    server = "http://127.0.0.1:5000" if viewer() else shown_uri().rstrip("/")
+    page = f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts"
+    return page if server.startswith("http") else None
 
 
 def scrubbed(text: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import math
 import posixpath
+import re
 import tempfile
 import time
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from typing import Any
 
 from gate.core.problems import GateError
 from gate.core.result import Result
+from gate.core.wording import shorten
 from gate.integrations.history.digest import digest
 from gate.integrations.mlflow import entries, registry
 from gate.integrations.mlflow.store import (
@@ -20,13 +22,17 @@ from gate.integrations.mlflow.store import (
     answer,
     client,
     experiment_id,
-    shown_uri,
+    link_to,
     talking,
     tracking_uri,
+    viewer,
 )
+from gate.report.markdown import markdown
 
 _ROOT = "gate"
 _TABLES = "mlflow.loggedArtifacts"  # the UI shows a file as a table only if this tag lists it
+_SOURCE, _GATE = "mlflow.source.name", "residual-gate"
+_DESCRIPTION = "mlflow.note.content"
 _TAG_CHARACTERS = 5000
 _BATCH = 1000
 
@@ -65,8 +71,8 @@ def _log(result: Result, folder: Path, run_id: str | None, experiment: str | Non
         _fill(run, result, folder, judged)
         return run
     chosen = client().get_experiment(experiment_id(experiment, create=True)).experiment_id
-    name = result.models.get("candidate", "").removeprefix("models:/")
-    run = client().create_run(chosen, int(judged * 1000), run_name=f"gate {result.verdict} {name}".strip())
+    name = result.title or result.models.get("candidate", "gate").removeprefix("models:/")
+    run = client().create_run(chosen, int(judged * 1000), {_SOURCE: _GATE}, shorten(name, 200))
     try:
         _fill(run, result, folder, judged)
     except Exception as error:
@@ -86,10 +92,9 @@ def _end(run: Any, status: str) -> None:
 
 
 def _whereabouts(run: Any) -> str:
-    uri = shown_uri().rstrip("/")
-    if uri.startswith("http"):
-        return f"MLflow: {uri}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts"
-    return f"MLflow: run {run.info.run_id}. See it with `mlflow ui --backend-store-uri {uri}`"
+    if command := viewer():
+        return f"MLflow: run {run.info.run_id}. See it with `{command}`"
+    return f"MLflow: {link_to(run) or f'run {run.info.run_id}'}"
 
 
 def _fill(run: Any, result: Result, folder: Path, judged: float) -> None:
@@ -113,6 +118,9 @@ def _fill(run: Any, result: Result, folder: Path, judged: float) -> None:
     for key in before.keys() - tags.keys() - {entries.VERDICT}:
         if key.startswith("gate."):
             client().delete_tag(run_id, key)
+    # Only a run that the gate made is described, and not once someone has written their own description.
+    if before.get(_SOURCE) == _GATE and re.match(r"## \S+ (PASS|FAIL|ERROR):|$", before.get(_DESCRIPTION, "")):
+        tags[_DESCRIPTION] = markdown(result, _TAG_CHARACTERS)
     tags |= {_TABLES: _listed(before.get(_TABLES, "[]"), list(tables)), entries.VERDICT: result.verdict}
     client().log_batch(run_id, tags=[RunTag(key, value) for key, value in tags.items()], synchronous=True)
 
