@@ -79,9 +79,11 @@ def find_causes(table: Rows, slices: Sequence[Region] = (), suspects: Sequence[S
     # A feature's repair is partial, and what it leaves would pass for other causes.
     if general is None or general.repair.kind != "feature":
         for region in slices:
-            undo(region, trial := _local(table, region.rows))
-            for part in () if trial else region.parts:
-                undo(part, _local(table, part.rows))
+            whole = _local(table, region.rows)
+            # Where its categories have different causes, the column that holds them would pass for the one cause.
+            is_mixed = region.parts and (whole is None or whole.repair.feature in region.where)
+            for part in region.parts if is_mixed else [region]:
+                undo(part, _local(table, part.rows) if is_mixed else whole)
         if general and has_regressed(table):
             undo(everywhere, _simple(table, table))
     if not found and table.mean(table.rise) > 0:  # a few absurd rows may fail every test of the mean
