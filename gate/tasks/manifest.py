@@ -19,14 +19,14 @@ from gate.data.array_files import ARRAYS, IMAGES, ArrayFile, stack_size
 from gate.data.names import folded
 from gate.data.read import open_table
 from gate.data.table import WORKERS, LocalTable
-from gate.data.values import texts
+from gate.data.values import TEXT, texts
 from gate.inputs.assemble import open_inputs
 from gate.inputs.saved import ids_of
 from gate.inputs.sources import TARGET, Saved, Source, role_of, sources
 from gate.inputs.usual import USUAL, find_column
 from gate.policy.load import Loaded
 from gate.tasks.paths import as_paths, path_of
-from gate.tasks.scored import computed, one_column_each
+from gate.tasks.scored import computed, one_column_each, refuse_passed_over
 
 T = TypeVar("T")
 TARGET_FILE, PHOTO_FILE = computed("target_file"), computed("image_file")
@@ -174,6 +174,10 @@ def _from_table(request: Request, loaded: Loaded, task: str, given: Mapping[str,
         raise GateError(f"{table.name} has no rows to judge.")
     found = {TARGET: roles.target, **one_column_each(roles, task), _PHOTO: photo}
     listed = {name: column for name, column in found.items() if column}
+    unused = (column for column in frame if column.name not in (*listed.values(), *roles.key) and column.dtype in TEXT)
+    suffixes = {PurePosixPath(str(frame[listed[name]][0])).suffix for name in roles.models} & {*ARRAYS, *IMAGES}
+    alike = (column.name for column in unused if PurePosixPath(str(column[0])).suffix in suffixes)
+    refuse_passed_over(alike, [*listed, *stores], request, loaded)
     key = list(roles.key or listed.values())[: len(roles.key) or 1]
     ids = pl.Series("id", range(len(frame))) if not key else frame[key[0]] if len(key) == 1 else ids_of(frame, key)
     ids = ids.alias(key[0] if len(roles.key) == 1 else "id")

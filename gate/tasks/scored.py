@@ -10,6 +10,7 @@ import polars as pl
 from gate.core.escape import safe_name
 from gate.core.objects import BASELINE, CANDIDATE, RERUN, Array, Errors
 from gate.core.problems import GateError
+from gate.core.request import Request
 from gate.data.csv_output import to_csv
 from gate.data.names import Finder
 from gate.data.table import LocalTable, Table
@@ -130,6 +131,16 @@ def one_column_each(roles: Roles, task: str) -> dict[str, str]:
     if len(columns) < len(roles.models):
         raise GateError(f"The task {task} takes one column for each model, not a pattern.")
     return columns
+
+
+def refuse_passed_over(lookalikes: Iterable[str], models: Collection[str], request: Request, loaded: Loaded) -> None:
+    """`lookalikes` are unused columns that look like a model's. Without a baseline the default policy asks far less."""
+    if BASELINE not in models and loaded.policy.checks is None and not request.allow_no_baseline:
+        for name in (name for name in lookalikes if name not in (loaded.policy.columns.features or ())):
+            raise GateError(
+                f"Is '{name}' the baseline? It looks like a model's output. If so, name it with --baseline. "
+                "If there is no baseline yet, say --allow-no-baseline."
+            )
 
 
 def refuse_loss(loaded: Loaded, task: str) -> None:

@@ -226,6 +226,14 @@ def test_ties_favour_neither_model():
     assert judge(coarse.assign(prediction=rankings(200, skill=0.25).prediction)).verdict == "fail"
 
 
+@pytest.mark.parametrize("shape", [lambda table: table, as_item_lists])
+def test_an_unnamed_baseline_is_not_passed_over(shape):
+    table = shape(rankings(100, skill=0.7))
+    with pytest.raises(GateError, match="Is 'last_week' the baseline"):
+        judge(table.rename(columns={"baseline": "last_week"}))
+    assert judge(table.drop(columns="baseline")).verdict == "pass"
+
+
 def test_distances_are_not_read_as_scores():
     table = rankings(100, skill=0.3).assign(prediction=lambda t: -t.prediction, baseline=lambda t: -t.baseline)
     with pytest.raises(GateError, match="order: ascending"):

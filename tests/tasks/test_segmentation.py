@@ -262,6 +262,8 @@ def test_a_folder_that_may_be_the_baseline_is_not_passed_over(command):
     arguments = "check", "data", "--task", "segmentation", "--no-mlflow", "--no-report"
     assert "also holds last_week" in command(*arguments).err
     assert command(*arguments, "--baseline", "last_week").code == 0
+    Path("data/list.csv").write_text("mask,prediction,earlier\nmasks/5.png,prediction/5.png,last_week/5.png\n")
+    assert "Is 'earlier' the baseline" in command("check", "data/list.csv", *arguments[2:]).err
 
 
 def test_reruns_are_further_folders():

@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -12,7 +12,7 @@ import polars as pl
 from gate.core.problems import GateError
 from gate.data.names import folded
 from gate.data.table import ROW, LocalTable, Table
-from gate.data.values import TEXT, is_plain
+from gate.data.values import TEXT, is_plain, numbers
 from gate.inputs.assemble import Inputs
 from gate.inputs.usual import find_column
 from gate.policy.load import Loaded
@@ -57,6 +57,33 @@ def reducer_for(inputs: Inputs, loaded: Loaded, evaluator_for: Callable[..., Eva
         evaluator=replace(evaluator, options=policy.ranking.model_copy(update={"order": order})),
         drop_missing_target=policy.missing_target == "drop",
     )
+
+
+def lookalikes(table: Table, reducer: QueryReducer) -> Iterator[str]:
+    """Other lists like the candidate's, or other scores that follow the relevance about as closely as its own do."""
+    roles = (reducer.query, reducer.target, reducer.item, reducer.seen, *reducer.models.values())
+    if not reducer.models or reducer.target not in table.schema:
+        return
+    own = next(iter(reducer.models.values()))
+    others = [
+        name
+        for name, kind in table.schema.items()
+        if name not in roles and kind.is_numeric() == table.schema[own].is_numeric()
+    ]
+    rows = table.head([reducer.target, own, *others], 20_000)
+
+    def length(name: str) -> float:
+        return float(as_lists(rows[name]).list.len().fill_null(0).to_numpy().mean()) if _holds_lists(table, name) else 0
+
+    def agreement(name: str) -> float:
+        pairs = pl.DataFrame({"a": numbers(rows[name]), "b": numbers(rows[reducer.target])}).drop_nans()
+        return abs(pairs.select(pl.corr("a", "b", method="spearman")).fill_nan(0).item() or 0)
+
+    if reducer.shape != "rows":
+        yield from (name for name in others if len(rows) and abs(length(name) - length(own)) < 0.1 * length(own))
+    else:  # a column of few values is another label, such as a click or a rating
+        scores = (name for name in others if rows[name].n_unique() > 10 and table.schema[name].is_numeric())
+        yield from (name for name in scores if agreement(name) > max(0.9 * agreement(own), 4 / len(rows) ** 0.5))
 
 
 def _stated(*values: object) -> list[str]:

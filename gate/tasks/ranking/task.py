@@ -20,13 +20,13 @@ from gate.policy.load import Loaded
 from gate.policy.model import all_rules
 from gate.tasks.base import Prepared
 from gate.tasks.paths import as_paths, path_of
-from gate.tasks.ranking.columns import reducer_for
+from gate.tasks.ranking.columns import lookalikes, reducer_for
 from gate.tasks.ranking.files import from_runs, with_model_file, with_qrels
 from gate.tasks.ranking.gaps import notes_on_gaps, refuse_misreading, totals
 from gate.tasks.ranking.metrics import Evaluator, Metric
 from gate.tasks.ranking.tables import QueryReducer
 from gate.tasks.ranking.trec import is_trec
-from gate.tasks.scored import Scored, computed, prepared, references
+from gate.tasks.scored import Scored, computed, prepared, references, refuse_passed_over
 
 _METRICS = ("ndcg", "map", "mrr", "precision", "recall", "seen")
 
@@ -72,6 +72,7 @@ def _from_table(request: Request, loaded: Loaded) -> Prepared:
     table, reducer = inputs.table, reducer_for(inputs, loaded, partial(_evaluator, loaded))
     if not isinstance(table, LocalTable) and inputs.roles.elsewhere:
         raise GateError("On Spark, a ranking needs one table. Join the relevance and every model's scores there.")
+    refuse_passed_over(lookalikes(table, reducer), [*reducer.models, *files], request, loaded)
     saved = {name: source for name, source in files.items() if isinstance(source, Saved)}
     paths = as_paths({name: source for name, source in files.items() if name not in saved}, None)
     for model, source in (saved | {name: Saved(path) for name, path in paths.items()}).items():
