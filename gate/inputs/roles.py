@@ -89,7 +89,7 @@ def locate(
         if source is None:
             needed = "" if role == BASELINE else f"the {role}"
             source = find_column(role, task, loaded, finder, needed=needed) if role in USUAL[task] else None
-        elif isinstance(source, str) and not finder.first([folded(source)]) and _is_path(source):
+        elif isinstance(source, str) and _is_path(source, finder.columns):
             source = Saved(source)
         elif isinstance(source, str) and (role == TARGET or not finder.is_pattern(source)):
             source = finder.find(source, place_of(role, loaded))
@@ -110,7 +110,11 @@ def locate(
     return found
 
 
-def _is_path(text: str) -> bool:
+def _is_path(text: str, columns: Sequence[str]) -> bool:
+    """A column, or a pattern that matches one, wins over a file of that name."""
+    looking = Finder("", columns)
+    if looking.matching(text) if looking.is_pattern(text) else looking.first([folded(text)]):
+        return False
     return "://" in text or os.path.exists(text.partition("#")[0]) or ("." in text and bool(glob.glob(text)))
 
 

@@ -82,7 +82,7 @@ def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distin
     if counts is None or fractions > len(targets) / 2:
         return "regression"  # numbers with a stray word among them, which regression then points at
     both = len(targets | (predicted or set()))
-    if not numeric and len(targets) > 2 and sum(not _NAME.fullmatch(label) for label in targets) > len(targets) / 2:
+    if not numeric and both > 2 and sum(not _NAME.fullmatch(label) for label in targets) > len(targets) / 2:
         raise GateError(
             f"'{target}' holds text with numbers in it, such as amounts, dates or durations. If these are classes, say "
             "--task multiclass. Otherwise write them as plain numbers, or as dates such as 2027-03-31."

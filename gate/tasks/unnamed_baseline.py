@@ -5,7 +5,7 @@ candidate or better. A strong feature is on another scale, or is clearly beaten 
 """
 
 import operator
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +13,6 @@ import polars as pl
 
 from gate.core.objects import Array
 from gate.core.problems import GateError
-from gate.core.wording import figure
 from gate.data.matrices import list_width
 from gate.data.table import Table
 from gate.data.values import is_plain
@@ -23,7 +22,8 @@ from gate.tasks.classification.task import Classification
 from gate.tasks.regression.task import Regression
 
 _Tabular = Regression | Classification
-_NEAR = 0.1
+_LEAST_GAIN = 0.01
+_NEAR = 0.2
 """How far behind the candidate such a column may be: in loss, and in its gain over a constant."""
 
 
@@ -36,39 +36,43 @@ def refuse_unnamed_baseline(table: Table, task: Task, roles: Roles, features: Co
     if not rivals or (constant := _constant(table, task, model)) is None:
         return
 
-    @np.errstate(all="ignore")
     def add_up(batch: pl.DataFrame) -> Array:
-        """For each rival, on the rows that it fills: their number, three losses, and how it resembles the others."""
-        shared, ours = task.shared(batch), _outputs(task, model, batch)
-        flat = np.broadcast_to(constant, ours.shape)
-        losses = [task.errors_of(model, outputs, shared)["loss"] for outputs in (ours, flat)]
-        known = np.isfinite(losses[0]) & (
-            np.isfinite(shared["target"]) if task.name == "regression" else shared["target"] >= 0
-        )
-        sums = []
-        for rival in rivals.values():
-            theirs = _outputs(rival, model, batch)
-            loss = rival.errors_of(model, theirs, shared)["loss"]
-            rows = known & np.isfinite(loss)
-            apart = np.abs(theirs - ours).max(axis=1) > _rounding(task, theirs)
-            sums.append([rows.sum(), *(part.sum(where=rows) for part in (loss, *losses, apart))])
-        return np.array(sums, float)
+        """For each rival, on the rows that it fills: its loss, the candidate's and the constant's."""
+        with np.errstate(all="ignore"):  # the scan refuses faulty rows later
+            shared, ours = task.shared(batch), _outputs(task, model, batch)
+            others = np.array(
+                [_loss(task, model, one, shared) for one in (ours, np.broadcast_to(constant, ours.shape))]
+            )
+            known = np.isfinite(others[0]) & (isinstance(task, Regression) | (shared["target"] >= 0))
+            others, sums = np.where(known, others, 0), []
+            for rival in rivals.values():
+                loss = _loss(rival, model, _outputs(rival, model, batch), shared)
+                rows = known & np.isfinite(loss)
+                sums.append([loss.sum() if rows.all() else loss[rows].sum(), *others @ rows])
+        return np.array(sums)
 
     columns = [*task.columns, *(column for rival in rivals.values() for column in rival.models[model])]
-    sums = table.fold(columns, add_up, operator.add)
-    for (name, rival), (rows, theirs, ours, flat, apart) in zip(rivals.items(), sums, strict=True):
-        near = theirs <= (1 + _NEAR) * ours and flat - theirs >= max((1 - _NEAR) * (flat - ours), _NEAR**2 * flat)
-        if (
-            near
-            and apart
-            and theirs > 1e-6 * flat
-            and not (theirs > ours and _holds_targets(table, task, rival, model))
-        ):
+    for (name, rival), (theirs, ours, flat) in zip(
+        rivals.items(), table.fold(columns, add_up, operator.add), strict=True
+    ):
+        near = theirs <= (1 + _NEAR) * ours and flat - theirs >= max((1 - _NEAR) * (flat - ours), _LEAST_GAIN * flat)
+        if not near or theirs <= 1e-9 * flat or _is_copy(table, task, rival, model):  # of the target or the candidate
+            continue
+        if not _is_measured(table, task, rival, model, beaten=theirs > ours):
             raise GateError(
-                f"Is '{name}' the baseline? As it stands, it predicts '{task.target}' with a loss of "
-                f"{figure(theirs / rows)}, and the candidate's is {figure(ours / rows)}. "
+                f"Is '{name}' the baseline? As it stands, it predicts '{task.target}' "
+                f"{'better than' if theirs < ours else 'about as well as'} the candidate does. "
                 "If so, name it with --baseline. If there is no baseline yet, say --allow-no-baseline."
             )
+
+
+def _loss(task: _Tabular, model: str, outputs: Array, shared: Mapping[str, Array]) -> Array:
+    """A mean is judged by its squared error: by the absolute one, any small number would predict skewed counts well."""
+    return (
+        (shared["target"] - outputs[:, 0]) ** 2
+        if task.kind == "regression"
+        else task.errors_of(model, outputs, shared)["loss"]
+    )
 
 
 def _outputs(task: _Tabular, model: str, batch: pl.DataFrame) -> Array:
@@ -100,36 +104,46 @@ def _reading(task: _Tabular, model: str, columns: list[str]) -> _Tabular:
 
 
 def _constant(table: Table, task: _Tabular, model: str) -> Array | None:
-    """The candidate's mean output, or its commonest label."""
+    """The mean target; or else the candidate's mean output, or its commonest label."""
     labels = isinstance(task, Classification) and task.saved[model].form == "labels"
 
-    @np.errstate(all="ignore")
     def add_up(batch: pl.DataFrame) -> Array:
-        outputs = _outputs(task, model, batch)
+        outputs = task.shared(batch)["target"][:, None] if task.kind == "regression" else _outputs(task, model, batch)
         if labels:
             return np.bincount(outputs[outputs >= 0], minlength=len(task.classes))
-        return np.append(np.nansum(outputs, axis=0, dtype=float), len(outputs))
+        return np.append(np.nansum(outputs, axis=0, dtype=float), np.isfinite(outputs[:, 0]).sum())
 
-    sums = table.fold(task.models[model], add_up, operator.add)
+    sums = table.fold(task.columns, add_up, operator.add)
     return np.array([sums.argmax()]) if labels else sums[:-1] / sums[-1] if sums[-1] else None
 
 
-def _rounding(task: Task, outputs: Array) -> float:
-    """How far a rounded copy of the candidate's own outputs can be from them."""
-    if task.kind == "labels":
-        return 0.0
-    whole = (digits for digits in range(7) if np.array_equal(outputs.round(digits), outputs, equal_nan=True))
-    return 0.501 * 10.0 ** -next(whole, 6)
+def _is_copy(table: Table, task: _Tabular, rival: _Tabular, model: str) -> bool:
+    """Whether a column holds the candidate's own outputs, perhaps rounded."""
+
+    def matching(batch: pl.DataFrame) -> Array:
+        ours, theirs = (_outputs(one, model, batch) for one in (task, rival))
+        return np.array([not (np.abs(ours.round(n) - theirs) > 1e-6 * np.abs(ours)).any() for n in (*range(7), 15)])
+
+    return bool(table.fold([*task.models[model], *rival.models[model]], matching, operator.and_).any())
 
 
-def _holds_targets(table: Table, task: _Tabular, rival: _Tabular, model: str) -> bool:
-    """Whether a column holds values that the target takes, and the candidate does not: yesterday's price, say."""
+def _is_measured(table: Table, task: _Tabular, rival: _Tabular, model: str, *, beaten: bool) -> bool:
+    """Whether a column was recorded as the target was, like last week's sales: it takes the target's own values.
 
-    def count(batch: pl.DataFrame) -> Array:
-        target = task.shared(batch)["target"]
-        return np.array([*(np.isin(_outputs(one, model, batch), target).sum() for one in (rival, task)), len(batch)])
+    A rounded prediction does so too. So a column that beats the candidate must also have the target's variance,
+    where a prediction's is lower by that of its errors.
+    """
+
+    def add_up(batch: pl.DataFrame) -> Array:
+        found = [task.shared(batch)["target"], *(_outputs(one, model, batch)[:, 0] for one in (rival, task))]
+        target, theirs, ours = np.array(found)[:, np.isfinite(found).all(axis=0)]
+        terms = np.array([target, theirs, target - theirs])
+        more = np.isin(theirs, target).sum() - np.isin(ours, target).sum()
+        return np.array([len(target), more, *terms.sum(axis=1), *np.square(terms).sum(axis=1)])
 
     if task.kind != "regression":
         return False
-    theirs, ours, rows = table.fold([*task.columns, *rival.models[model]], count, operator.add)
-    return bool(theirs - ours > rows / 4)
+    sums = table.fold([*task.columns, *rival.models[model]], add_up, operator.add)
+    means = sums / sums[0]
+    of_target, of_column, of_error = means[5:] - means[2:5] ** 2
+    return bool(means[1] > 0.25 and (beaten or abs(of_target - of_column) < of_error / 2))

@@ -161,3 +161,10 @@ def test_the_example_in_the_docs(spark):
     names = tables | {"gate": SimpleNamespace(check=partial(gate.check, mlflow=False, report=False))}
     exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(encoding="utf-8"))[1], names)
     assert (names["result"].passed, names["result"].rows) == (True, 300)
+
+
+def test_an_alert_budget_on_lists(spark):
+    table = classification_table(1500).reset_index(names="id")
+    lists = {name: table.filter(regex=f"^{name}_").to_numpy().tolist() for name in ("new", "old")}
+    table, policy = table[["id", "target"]].assign(**lists), {"threshold": {"top": "5%"}, "classes": [0, 1]}
+    assert_same(table, distributed(spark, table).repartition(2), checks={"recall": {"min": 0.01}}, **policy)

@@ -57,7 +57,8 @@ def test_the_commands_for_reruns_and_a_baseline_file(command):
     for name in ("run-1", "run-2", "run-3", "new", "old"):
         table.drop(columns="baseline").to_parquet(f"{name}.parquet")
     assert [command(*line, "--force").code for line in commands("policy.md")] == [0, 0]
-    assert command(*commands("inputs.md")[0], "--no-mlflow", "--no-report").code == 0
+    for line in (commands("inputs.md")[0], *commands("models.md")):
+        assert command(*line, "--no-mlflow", "--no-report").code == 0
 
 
 def test_the_demo_passes_one_model_and_blocks_the_other():

@@ -1,16 +1,24 @@
 """Tables whose values show that a column does not mean what it seems to, beside honest ones that look like them."""
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
 from tables import classification_table, judge, regression_table
 
 from gate import GateError
+from gate.data.table import LocalTable
 
 LOOSE = {"loss": {"max": 1e9}}
 FOUR = classification_table(1500, classes=4)
 Y, P = FOUR["target"].to_numpy(), FOUR.filter(regex="^old").to_numpy()
 WORDS = np.array(["ant", "bee", "cat", "dog"])
+
+
+@pytest.fixture(autouse=True)
+def _passes_can_be_sent_to_spark(monkeypatch):
+    fold = LocalTable.fold
+    monkeypatch.setattr(LocalTable, "fold", lambda table, *parts: cloudpickle.dumps(parts) and fold(table, *parts))
 
 
 @pytest.mark.parametrize("form", ["${}", "{} kg", "{}%", "0:{}:00", "PT{}M", "USD {}", "{} days", "0{}/02/2024"])

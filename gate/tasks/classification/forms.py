@@ -13,6 +13,7 @@ from gate.data.matrices import PEEK, matrix
 from gate.data.table import Table
 from gate.inputs.labels import Distinct, Matcher, loosely, public
 from gate.inputs.roles import Roles
+from gate.inputs.sources import role_of
 from gate.policy.load import Loaded
 from gate.tasks.classification.classes import ZERO_ONE, are_zeros_and_ones, stated_classes
 from gate.tasks.classification.outputs import Output, are_probabilities
@@ -59,6 +60,9 @@ def find_forms(
         # A model that collapsed to 0 must not be judged by labels alone.
         collapsed = [key for key, output in saved.items() if are_zeros_and_ones(values.get(output.columns[0]))]
         saved |= {key: replace(saved[key], form="probabilities") for key in collapsed}
+    labelled = {role_of(key): output.columns[0] for key, output in saved.items() if output.form == "labels"}
+    if set(labelled) == {"reruns"}:
+        raise GateError(f"The rerun '{labelled['reruns']}' holds labels, and the baseline scores. Give its scores.")
     if loaded.policy.outputs == "logits":
         # One model may have been saved after its softmax. A second one would flatten it, and flatter the other.
         for key, output in saved.items():

@@ -66,7 +66,6 @@ def refuse_wrong_order(table: Table, task: Classification, model: str) -> None:
     """
     size = len(task.classes)
 
-    @np.errstate(all="ignore")
     def add_up(batch: pl.DataFrame) -> Array:
         target, outputs = task.shared(batch)["target"], task.read(model, batch)
         logs = np.log(np.clip(outputs, 1e-6, 1)) if outputs.shape[1] > 1 else outputs == np.arange(size, dtype=np.int16)

@@ -37,7 +37,8 @@ class Output:
             chance = np.clip(scores[:, 0], 0, 1, dtype=float) if self.form != "logits" else _sigmoid(scores[:, 0])
             return np.array([1 - chance, chance] if self.places[0] else [chance, 1 - chance]).T
         if self.form == "logits":
-            scores = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=float)
+            with np.errstate(invalid="ignore"):  # infinite logits become NaN, which is refused
+                scores = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=float)
             np.exp(scores, out=scores)
             scores /= scores.sum(axis=1, keepdims=True)
         if list(self.places) == list(range(classes)):
