@@ -68,10 +68,10 @@ class Explorer:
     error_label: str
     columns: list[str]
     cells: list[list[Any]]
-    harm_column: int | None
-    """The place of the change in the loss or score or, without a baseline, of the loss."""
-    output_column: int | None
-    """The place of the candidate's `ranking` or `difference`, for the tasks that write one."""
+    harm_column: str | None
+    """That of the change in the loss or score or, without a baseline, of the loss."""
+    output_column: str | None
+    """That of the candidate's `ranking` or `difference`, for the tasks that write one."""
     lists: dict[str, list[int]]
     """Which of the listed rows are `worst`, `best`, `regressed`, in `slice N` or in `class NAME`."""
 

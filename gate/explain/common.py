@@ -1,6 +1,7 @@
 """What the extreme rows have in common: values that are far more frequent among them than in the table."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,17 +12,18 @@ from gate.slices.columns import explanatory, in_words, span_bins, span_sums
 from gate.slices.features import Feature
 
 _RANDOM_ROWS = 4_000
+_FEATURES = 50
 _LEVEL = 0.01
 _MOST = 3
 
 
-def traits(view: View) -> dict[str, list[Trait]]:
-    """For each kind of extreme row. At most a fifth of a small table counts as extreme."""
+def traits(view: View, names: Sequence[str]) -> dict[str, list[Trait]]:
+    """For each kind of extreme row, among the first features. At most a fifth of a small table counts as extreme."""
     random = np.arange(min(view.random, _RANDOM_ROWS))
     extremes = {name: rows[: view.random // 5] for name, rows in view.extremes.items()}
     taken = np.unique(np.concatenate([random, *extremes.values()]))
     objects = view.objects.take(taken)
-    features = explanatory(view.frame[taken], view.layout.features, objects)
+    features = explanatory(view.frame[taken], names[:_FEATURES], objects)
     found = {}
     for name, rows in extremes.items():
         places = np.searchsorted(taken, rows)

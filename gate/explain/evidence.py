@@ -12,7 +12,7 @@ from gate.explain.advice import next_steps
 from gate.explain.aggregates import FILE, Aggregates
 from gate.explain.common import traits
 from gate.explain.diagnosis import diagnosed
-from gate.explain.explorer import explorer
+from gate.explain.explorer import explorer, telling_first
 from gate.explain.plots import plots_of
 from gate.explain.samples import debug_samples, extreme_rows, path_of
 from gate.explain.view import view_of
@@ -49,7 +49,7 @@ def gather(result: Result, measured: Measured, own: Mapping[str, bytes], request
         plotted_rows=view.random,
         explorer=explorer(measured, result, extremes, found),
         drivers=found,
-        traits=traits(view),
+        traits=traits(view, telling_first(view.layout, result, found)),
     )
     pictures = view.layout.task.files({name: extremes[name] for name in view.extremes})
     return Evidence(result, {**files, **pictures, FILE: aggregates.to_json()}, aggregates)

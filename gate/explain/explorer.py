@@ -22,7 +22,9 @@ from gate.tasks.layout import Layout
 # These keep the page under 2 MB, whatever the table.
 _FIGURE_BYTES, _CELL_BYTES, _LABEL_BYTES = 560_000, 560_000, 450_000
 _BYTES_OF_A_ROW = 44  # besides a letter for each feature
-_MOST_FEATURES, _MOST_COLUMNS, _CELL_LENGTH, _LIST_ROWS = 600, 30, 240, 200
+_MOST_FEATURES, _MOST_COLUMNS, _LIST_ROWS = 600, 30, 200
+_LONG_CELL, _CELL_LENGTH, _OUTPUT_LENGTH = 32, 200, 1_000
+_OUTPUTS = {"ranking": "ranking", "text": "difference"}
 _LISTED = 50  # for each row that the policy's `samples` ask for
 _RANGES, _MOST_VALUES = 10, 25
 
@@ -33,7 +35,7 @@ def explorer(
     sample, layout, sizes = measured.sample, measured.scan.layout, measured.scan.samples
     assert sample is not None
     assert sizes is not None
-    names = _telling_first(layout, result, drivers)[:_MOST_FEATURES]
+    names = telling_first(layout, result, drivers)[:_MOST_FEATURES]
     room = _FIGURE_BYTES // (_BYTES_OF_A_ROW + len(names))
     drawn, stands_for = _drawn(sample.uniform(), room, result.rows)
     lists = {name: frame[:_LIST_ROWS][drawn.columns] for name, frame in extremes.items()}
@@ -44,11 +46,8 @@ def explorer(
     complete = len(drawn) == result.rows
 
     most = _LISTED * max(sizes.worst, sizes.best, sizes.regressed)
-    listed = objects.take(slice(most))
-    first, errors = leading(frame[:most], listed, layout), _errors(listed, result.words)
-    table = with_features([*first, *errors], frame[:most], layout, names[:_MOST_COLUMNS])
-    cells = _fitting(map(list, pl.DataFrame([*map(_cells, table)]).iter_rows()), _CELL_BYTES)
-    own = table.columns[: len(first)] if layout.task.name in ("ranking", "text") else []
+    table, harm = _table(frame[:most], objects.take(slice(most)), layout, result.words, names)
+    cells = _fitting(map(list, table.iter_rows()), _CELL_BYTES)
     places = {name: _places(keys, rows) for name, rows in lists.items()}
     pickable = list(names)
     if layout.task.classes and layout.task.target:  # first, unless a slice regressed
@@ -63,13 +62,13 @@ def explorer(
         error_label=error_label(layout, objects),
         columns=table.columns,
         cells=cells,
-        harm_column=len(first) + len(errors) - 1 if errors else None,
-        output_column=next((own.index(name) for name in ("ranking", "difference") if name in own), None),
+        harm_column=harm,
+        output_column=_OUTPUTS.get(layout.task.name),
         lists={name: rows[rows < len(cells)].tolist() for name, rows in places.items()},
     )
 
 
-def _telling_first(layout: Layout, result: Result, drivers: Mapping[str, Drivers]) -> list[str]:
+def telling_first(layout: Layout, result: Result, drivers: Mapping[str, Drivers]) -> list[str]:
     regressed = [name for piece in result.slices if piece.kind == "regressed" for name in piece.where]
     driving = [driver.name for key in ("worst", "regressed") if key in drivers for driver in drivers[key].features]
     others = [name for piece in result.slices for name in piece.where]
@@ -140,6 +139,18 @@ def _bins(feature: Feature) -> Bins:
     return Bins(feature.name, labels, codes.tobytes().decode(), feature.ordered)
 
 
+def _table(
+    frame: pl.DataFrame, objects: Objects, layout: Layout, words: Words, features: Sequence[str]
+) -> tuple[pl.DataFrame, str | None]:
+    """The listed rows, with long text last so that it hides no figure, and the name of the last column of errors."""
+    first, errors = leading(frame, objects, layout), _errors(objects, words)
+    table = with_features([*first, *errors], frame, layout, features[:_MOST_COLUMNS])
+    columns = [_cells(c, _OUTPUT_LENGTH if place < len(first) else _CELL_LENGTH) for place, c in enumerate(table)]
+    harm = columns[len(first) + len(errors) - 1].name if errors else None
+    columns[1:] = sorted(columns[1:], key=lambda c: c.dtype == pl.String and (c.str.len_chars() > _LONG_CELL).any())
+    return pl.DataFrame(columns), harm
+
+
 def _errors(objects: Objects, words: Words) -> list[pl.Series]:
     """The last of them says how much harm each row took. A task with a score of its own already shows the scores."""
     if objects.baseline is None:
@@ -150,13 +161,13 @@ def _errors(objects: Objects, words: Words) -> list[pl.Series]:
     return [pl.Series(name, values) for name, values in losses.items()]
 
 
-def _cells(column: pl.Series) -> pl.Series:
+def _cells(column: pl.Series, length: int) -> pl.Series:
     if column.dtype.is_float():
         return _rounded(column, 5)
     # JavaScript would round a larger whole number.
     if column.dtype.is_integer() and not (column.cast(pl.Float64).abs() > 2**53).any():
         return column
-    return texts(column).str.slice(0, _CELL_LENGTH)
+    return texts(column).str.slice(0, length)
 
 
 def _rounded(column: pl.Series, digits: int) -> pl.Series:

@@ -28,7 +28,7 @@ def pin(piece: SliceResult, words: Words) -> str:
     margin = _MARGIN * (min(old, left) if left > 0 else old)
 
     def limit(rise: float) -> str:
-        return f"{rise:.2g}" if words.score or not old else f"{float(f'{100 * rise / old:.2g}'):g}%"
+        return f"{rise:.2g}" if words.higher_is_better or not old else f"{float(f'{100 * rise / old:.2g}'):g}%"
 
     if piece.baseline_loss is None:
         rules = [f"max: {old + margin:.4g}, min_p_value: 0.01"]

@@ -23,12 +23,12 @@ def scored(loss: float, words: Words) -> str:
 
 
 def change(new: float, old: float, words: Words) -> str:
-    """From one loss to another, with its sign. A score changes by an amount, and a loss by a share."""
+    """From one loss to another, with its sign. What is best at zero changes by a share, and a score by an amount."""
     step = score(new, words) - score(old, words)
     if words.percent:
         amount = f"{figure(abs(step) * 100, 2)} points"
     else:
-        amount = figure(abs(step), 3) if words.score or not old else percent(abs(step / old))
+        amount = figure(abs(step), 3) if words.best or words.higher_is_better or not old else percent(abs(step / old))
     return ("+" if step > 0 else "-" if step < 0 else "") + amount
 
 

@@ -146,6 +146,19 @@ def test_users_text_stays_text_in_the_report_the_plots_and_the_notebook():
     assert "<i>&\\x1b漢" in "".join(ElementTree.parse("gate-report/plots/confusion.svg").getroot().itertext())
 
 
+def test_a_ranking_is_shown_in_its_own_words_with_both_lists_and_the_relevant_items_marked():
+    items = [f"<a rather long document name {place}>" for place in range(10)]
+    table = pd.DataFrame({"query": np.repeat(np.arange(40), 10), "item": items * 40, "relevance": ([2] + [0] * 9) * 40})
+    table["baseline"] = -(table.index % 10)
+    table["prediction"] = table.baseline * np.where(table["query"] == 7, -1, 1)
+    _, page = report(table, task="ranking")
+    assert "Queries to look at" in page
+    lists = re.findall(r'<p class="ranking">(.*?)</p>', page.partition("<h4>Query 7</h4>")[2])
+    new, old = (re.findall(r"<(span|mark)>([^<]*)", found) for found in lists[:2])
+    assert old[0] == new[9] == ("mark", html.escape(f"{items[0]} (2)"))
+    assert [tag for tag, _ in new].count("mark") == 1
+
+
 def test_a_few_of_the_tasks_pictures_are_shown(monkeypatch):
     content = io.BytesIO()
     Image.fromarray(RNG.integers(0, 255, (100, 100, 3), np.uint8)).save(content, "png")

@@ -27,9 +27,9 @@ def pairs(explorer: Explorer, kind: str) -> list[tuple[str, list[tuple[float, Pa
     column = explorer.output_column
     if column is None:
         return []
-    parts = _ranking if explorer.columns[column] == "ranking" else _difference
+    parts = _ranking if column == "ranking" else _difference
     losses = [explorer.figures[name] for name in ("loss", "baseline_loss") if name in explorer.figures]
-    names = [prefix + explorer.columns[column] for prefix in ("", "baseline_")]
+    names = [prefix + column for prefix in ("", "baseline_")]
     found = []
     for row in explorer.lists.get(kind, [])[:_PAIRS]:
         cells = dict(zip(explorer.columns, explorer.cells[row], strict=True))

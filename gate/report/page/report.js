@@ -6,6 +6,7 @@ const { figures } = explorer;
 const MODELS = figures.baseline_loss ? ["candidate", "baseline"] : ["candidate"];
 const FEWEST_FOR_INTERVAL = 5;
 const PAGE = 15;
+const HARM = explorer.columns.indexOf(explorer.harm_column);
 
 const find = (selector) => document.querySelector(selector);
 const findAll = (selector) => [...document.querySelectorAll(selector)];
@@ -83,7 +84,7 @@ function withMargin({ value, margin }) {
 }
 
 function groupButton(group, measure, ...children) {
-  const onclick = () => showRows(group.title, group.members, { size: group.size, sortBy: explorer.harm_column });
+  const onclick = () => showRows(group.title, group.members, { size: group.size, sortBy: HARM < 0 ? null : HARM });
   return element("button", { className: `group ${measure ? "" : group.tone}`, title: group.title, onclick }, ...children);
 }
 
