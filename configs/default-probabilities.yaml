@@ -1,39 +1,28 @@
 # The built-in default for classifiers that give probabilities. Copy it to gate.yaml to change it.
-# It asks: is the candidate worse than the baseline, by an amount that matters, beyond noise?
+# It asks: is the candidate worse than the baseline, by enough to matter, beyond sampling and retraining noise?
+# Every test has the level 0.01, so models that lie just at the limits are blocked at most 6 times in 100.
 checks:
   loss:
-    # Retraining moves the mean loss by well under 2%. The floor spares nearly perfect models, which move more.
-    - {max_increase: 2%, floor: 0.004, min_p_value: 0.005}
-    # A larger rise needs less evidence.
-    - {max_increase: 5%, floor: 0.004, min_p_value: 0.05}
-    # Where the event is rare, the whole loss is below that floor.
-    - {max_increase: 25%, min_p_value: 0.005}
-    # Little data is no excuse: a much worse model is blocked without waiting for significance.
-    # Without this floor, a handful of rows would decide for a nearly perfect model.
+    # The mean loss may not rise by more than 2%.
+    - {max_increase: 2%, min_p_value: 0.01, allow_churn: true}
+    # Little data is no excuse: a quarter more loss blocks without waiting for evidence, unless both are nearly perfect.
     - {max_increase: 25%, floor: 0.05, in_segments: false}
-  # A broken group blocks even when the average improved. The p-value is corrected for the search.
-  # The floor spares groups where a probability of 0.001 became 0.01.
-  # Any retrain moves small groups both ways; such churn only warns.
-  slices: {max_increase: 15%, floor: 0.03, min_p_value: 0.01, allow_churn: true}
-  # Probabilities that lean one way barely move the loss, but add up in every total. The unit is the typical error.
-  bias: {max_increase: 0.12, min_p_value: 0.05}
+  # No group's loss may rise by more than 10%, nor its predictions move off by a fifth of a typical error.
+  slices: {max_increase: 10%, max_shift: 0.2, min_p_value: 0.01, allow_churn: true}
+  # No class may lose a fifth of its recall, and ten points.
+  classes: {max_decrease: 20%, floor: 0.1, min_p_value: 0.01, allow_churn: true}
+  # The positives must still come first: a model that never alerts hardly moves the loss of a rare event.
+  pr_auc: {max_decrease: 5%, min_p_value: 0.01, allow_churn: true, when: binary}
+  # All probabilities together may not move off by more than an eighth of the baseline's typical error.
+  bias: {max_increase: 0.12, unit: baseline, min_p_value: 0.01, allow_churn: true}
   calibration:
-    # Decisions that rest on the probabilities go wrong even while the ranking holds.
-    - {max_increase: 0.03, min_p_value: 0.005}
+    # They may not get less true by more than 3 points.
+    - {max_increase: 0.03, min_p_value: 0.01, allow_churn: true}
     # A first model may be used for its ranking alone, so this only warns.
-    - {max: 0.1, min_p_value: 0.005, severity: warn, when: no_baseline}
-  # A few sure and wrong answers hide in any mean. Those that both models share do not count.
-  # A loss of 5 more means that the true class was given 150 times less probability.
-  tails: {own: true, least: 5, max_increase: 300%, floor: 0.25%, in_segments: false}
-  worse_share:
-    # A reseeded model is a little worse on half the rows, so only a rise of a quarter counts.
-    # Many clear losers together with a less even loss mean that some rows pay for the gains of others.
-    - {max: 34%, margin: 25%, min_rise: 10%, min_p_value: 0.01, together_with: gini}
-    # No equally good model is clearly worse on most rows.
-    - {max: 50%, margin: 25%, min_rise: 10%, min_p_value: 0.001}
-  # The Gini index also rises when easy rows improve, so alone it is no finding.
-  gini: {max_increase: 0.03, min_p_value: 0.1, together_with: worse_share, severity: warn}
-  # With nothing to compare with, a model must at least rank better than a coin.
-  roc_auc: {min: 0.52, when: no_baseline, in_segments: false}
+    - {max: 0.1, min_p_value: 0.01, severity: warn, when: no_baseline}
+  # Sure and wrong answers, where the other model gave the truth 150 times the probability, may not become common.
+  tails: {own: true, least: 5, max_increase: 300%, floor: 0.25%, allow_churn: true, in_segments: false}
+  # Both models must beat a constant, by more than luck would.
+  skill: {min: 1%, in_segments: false}
   # A retrain seldom halves the loss. A feature that gives the target away does.
   leak: {max: 50%, min_p_value: 0.01, severity: warn, in_segments: false}

@@ -13,6 +13,8 @@ from gate.stats.significance import Test
 if TYPE_CHECKING:  # a mistake in the policy is reported before the table libraries load
     from gate.data.sample import Sample
     from gate.slices.recount import Recount
+    from gate.slices.retraining import RetrainingNoise
+    from gate.slices.space import SearchSpace
     from gate.tasks.layout import Layout
 
 R = TypeVar("R", bound=Rule)
@@ -40,6 +42,10 @@ class Evidence:
     recount: "Recount" = _NOT_ASKED_FOR
     inputs: Mapping[str, Any] = _NOT_ASKED_FOR
     whole_table: bool = True
+    search_space: "SearchSpace | None" = None
+    """The whole table's features, where the engine has made them already."""
+    noise: "RetrainingNoise | None" = None
+    """Given only to rules that allow for it."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,16 @@ class Measurement:
     """How many values this one is the worst of. P-values are multiplied by it."""
     within_limit: Test | None = None
     """The test of "it is really within the limit", from a check that knows better than its covariance."""
+    retraining: float | None = None
+    """The largest change that retraining alone may make, as far as the check can tell without reruns."""
+    relative_to: float | None = None
+    """What a relative limit is a share of, if not the baseline's value."""
+    judged_by: Rule | None = None
+    """For a rule with limits on several things: the same rule with just the limit that this value is about."""
+    follows_from: Collection[str] = ()
+    """Checks whose breach already tells this finding."""
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    """Reasons why no pass could be trusted, by the word under the policy's `accept` that sets each aside."""
     sentence: str = ""
     """The finding in the user's own units, in place of "Title rose 3%, from ... to ...". The limit follows it."""
     unit: float | None = None
@@ -97,6 +113,8 @@ class Check(Generic[R]):
     `inside`: the value is itself a comparison. `unused`: the value has no counterpart for the baseline."""
     textbook: bool = True
     """Whether `min_p_value` has a meaning."""
+    measures_reruns: bool = False
+    """Whether it looks at the reruns itself. Otherwise the engine measures each in the candidate's place."""
     advice: str = ""
     """What to do about a breach."""
     for_report: Mapping[str, Any] | None = None

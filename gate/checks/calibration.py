@@ -49,7 +49,7 @@ def _measure(evidence: Evidence, rule: CalibrationRule) -> Measurement:
     index, stated = _bin(model, rule.bins), model["prediction"]
     sums = add_up([model["error"]], objects, index, rule.bins)
     squared_weight = 1.0 if objects.weight is None else objects.weight**2
-    observed = (sums.spread[:, :, 1] ** 2).sum(axis=1) if sums.grouped else sums.spread[:, 1, 1]
+    observed = (sums.buckets[0][:, :, 1] ** 2).sum(axis=1) if sums.buckets else sums.products[:, 1, 1]
     variance = np.maximum(np.bincount(index, squared_weight * stated * (1 - stated), rule.bins), observed)
     used = variance > 0
     statistic = float((sums.total[used, 1] ** 2 / variance[used]).sum())

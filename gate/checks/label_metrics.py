@@ -7,13 +7,12 @@ import numpy as np
 from pydantic import Field
 
 from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement, UndefinedError
+from gate.checks.classes import worst_class
 from gate.checks.estimate import from_influence
 from gate.core.objects import Array, Errors
 from gate.core.wording import shorten, suggestion
 from gate.policy.rule import Rule, ShareRule
 from gate.policy.values import Label
-from gate.stats.moments import Moments, add_up
-from gate.stats.significance import standard_error, t_test
 
 
 class ClassRule(ShareRule):
@@ -25,7 +24,7 @@ class LabelRule(ClassRule):
     k: int | None = Field(default=None, ge=1, le=10**9)
     """For ranking: how many of the top items count."""
     each_class: bool = False
-    """For recall: judges the class that surely lost the largest part of its recall, corrected for their number."""
+    """For recall: judges the worst class, as the check `classes` does."""
 
 
 def chosen_class(evidence: Evidence, rule: ClassRule) -> int | None:
@@ -69,28 +68,9 @@ def _f_score(evidence: Evidence, rule: LabelRule, *, of_actual: float) -> Measur
 
 
 def _recall(evidence: Evidence, rule: LabelRule) -> Measurement:
-    """With `each_class`, that of the class whose recall most surely fell; where none surely did, the usual one."""
-    objects, classes = evidence.objects, evidence.layout.task.classes
-    if rule.each_class and objects.baseline is not None:
-        target = objects.shared["target"].astype(np.intp)
-        sums = add_up([model["label"] == target for model in objects.models], objects, target, len(classes))
-        found = [
-            _class_recall(sums.moments(index), classes[index], len(classes))
-            for index in np.flatnonzero(sums.rows).tolist()
-        ]
-        if sure := [one for one in found if one.test and one.test.p_value * len(classes) < 0.05]:
-            return min(sure, key=lambda one: one.value / (one.baseline or 1))
+    if rule.each_class and evidence.objects.baseline is not None:
+        return worst_class(evidence, rule)
     return _f_score(evidence, rule, of_actual=1.0)
-
-
-def _class_recall(moments: Moments, label: str, classes: int) -> Measurement:
-    """The variance is about zero, not about the mean, so that three rows lost out of three prove little."""
-    (new, old), units = moments.mean.tolist(), moments.units
-    covariance = moments.covariance + np.outer(moments.mean, moments.mean) / units
-    test = t_test("paired t-test", old - new, standard_error(covariance, [1, -1]), units, sides=1)
-    return Measurement(
-        new, old, covariance, units, test, picked_from=classes, remark=f"of the class '{shorten(label)}'"
-    )
 
 
 def _kappa(evidence: Evidence, _: Rule) -> Measurement:
@@ -108,7 +88,7 @@ def _kappa(evidence: Evidence, _: Rule) -> Measurement:
     return from_influence(evidence.objects, statistic)
 
 
-_TRAITS: dict[str, Any] = {"kinds": CLASSIFIERS, "reads": ["target", "label"], "higher_is_better": True}
+_TRAITS: dict[str, Any] = {"kinds": CLASSIFIERS, "reads": ["target", "label", "loss"], "higher_is_better": True}
 CHECKS: list[Check[Any]] = [
     Check("precision", "Precision", LabelRule, partial(_f_score, of_actual=0.0), **_TRAITS),
     Check("recall", "Recall", LabelRule, _recall, **_TRAITS),

@@ -1,6 +1,7 @@
 """Checks whose value is the mean of a number that the task gives for each object."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -40,8 +41,21 @@ def _accuracy_array(rule: AccuracyRule) -> str:
     return "accuracy" if rule.k in (None, 1) else f"top {rule.k}"
 
 
+def _loss(evidence: Evidence, _: Rule) -> Measurement:
+    found, context = from_means(evidence.moments, evidence.layout.models), evidence.context
+    if (baseline := found.baseline) is None:
+        return found
+    if evidence.noise:
+        found = replace(found, retraining=evidence.noise.of_loss(evidence.moments.rows / context.rows) * baseline)
+    if evidence.whole_table and context.typical_loss < 0.99 * baseline:  # a wild target would loosen the limit
+        return replace(
+            found, relative_to=context.typical_loss, remark="the limit is taken of the loss without its outliers"
+        )
+    return found
+
+
 CHECKS: list[Check[Any]] = [
-    mean_check("loss", "Loss", Rule, None),
+    replace(mean_check("loss", "Loss", Rule, None), measure=_loss),
     mean_check("log_loss", "Log loss", Rule, ["probabilities"]),
     mean_check("brier", "Brier score", Rule, ["probabilities"]),
     mean_check("accuracy", "Accuracy", AccuracyRule, CLASSIFIERS, _accuracy_array, higher_is_better=True, percent=True),

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from gate.checks.base import Check, Evidence, Measurement
+from gate.checks.bias import BiasRule
 from gate.checks.estimate import from_means
 from gate.core.context import Context
 from gate.core.objects import Array, Objects
@@ -80,7 +81,7 @@ def _calibration(evidence: Evidence, _: Rule) -> Measurement:
 
 _TRAITS: dict[str, Any] = {"kinds": ["quantile"], "baseline": "optional"}
 CHECKS: list[Check[Any]] = [
-    Check("bias", "Bias", Rule, _bias, terms=_terms, **_TRAITS),
+    Check("bias", "Bias", BiasRule, _bias, terms=_terms, **_TRAITS),
     Check(
         "calibration",
         "Coverage",

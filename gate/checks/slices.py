@@ -1,16 +1,25 @@
 """Slices: the loss increase in the worst group that the search found."""
 
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
 from pydantic import Field
 
 from gate.checks.base import Check, Evidence, Measurement
 from gate.core.result import SliceResult, rounded
-from gate.core.wording import counted, figure, percent
+from gate.core.wording import figure, lean, percent
 from gate.policy.rule import Rule
 from gate.policy.values import Size, allowance
-from gate.policy.where import describe
 from gate.stats.significance import Test
 
-_METHOD = "self-normalised paired test, corrected for the search"
+if TYPE_CHECKING:
+    from gate.slices.confirm import Slice
+    from gate.slices.regressions import Regression
+
+_LEVEL = 0.01  # a slice is listed below this corrected p-value, or below the rule's level if that is higher
 
 
 class SlicesRule(Rule):
@@ -19,66 +28,111 @@ class SlicesRule(Rule):
     min_rows: int = Field(default=10, ge=2, le=10**9)
     min_loss: Size = 0.25
     """A relative increase is measured against at least this share of the baseline's mean loss."""
-    allow_churn: bool = False
-    """Makes a modest regression inconclusive when other groups improved as much, as after any retrain."""
-
-    @property
-    def allowed(self) -> tuple[float, float]:
-        """The allowed increase, as (relative, absolute). `max` is relative."""
-        return allowance(self.max_increase) if self.max_increase is not None else (self.max or 0.0, 0.0)
-
-    def least(self, typical_loss: float) -> float:
-        """The smallest loss that an increase is relative to, so that 0.001 rising to 0.002 is no regression."""
-        relative = self.allowed[0]
-        return max(self.min_loss * typical_loss, self.floor / relative if self.floor and relative > 0 else 0.0)
+    max_shift: Size | None = None
+    """How much further a group's mean prediction may move from its mean target, in the baseline's typical errors."""
 
 
 def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
-    from gate.slices.confirm import Limit
-    from gate.slices.find import Hunt, find_slices
+    from gate.slices import propose
+    from gate.slices.confirm import METHOD, confirm
+    from gate.slices.regressions import Judge
+    from gate.slices.space import MIN_ROWS, search_space
 
-    context = evidence.context
-    limit = Limit(
-        *rule.allowed, rule.least(context.typical_loss), rule.min_rows, rule.min_p_value or 0, rule.allow_churn
+    layout, sample, compares = evidence.layout, evidence.sample, evidence.layout.models == 2
+    space = evidence.search_space if rule.min_rows == MIN_ROWS else None
+    space = space or search_space(sample, layout, rule.min_rows)
+    relative, absolute = allowance(rule.max_increase) if rule.max_increase is not None else (rule.max or 0.0, 0.0)
+    least = max(rule.min_loss * evidence.context.typical_loss, (rule.floor or 0) / relative if relative > 0 else 0.0)
+    words, typical = layout.task.words, evidence.context.typical_loss
+    # A pass rate that falls from 10% to nothing is only 11% more loss, so a low score takes the place of its loss.
+    most = words.best - typical if words.higher_is_better and 0 < words.best - typical < typical else math.inf
+    limit = propose.Limit(
+        relative, absolute, min(least, most), most, rule.max_shift if "error" in sample.objects.candidate else None
     )
-    slices = find_slices(Hunt(evidence.layout, evidence.sample, evidence.recount, limit, evidence.whole_table), context)
-    records = [
-        SliceResult(
-            kind=piece.kind,
-            where=dict(piece.where),
-            description=describe(piece.where),
-            rows=piece.rows,
-            **rounded({"loss": piece.loss, "baseline_loss": piece.baseline_loss, "p_value": piece.p_value}),
-        )
-        for piece in slices
-        if piece.where
-    ]
-    found = [piece for piece in slices if piece.kind == "regressed"]
+    searched = bool(space.features) and len(sample.frame) >= 2 * rule.min_rows
+    proposals = propose.proposals(space, limit, describe=evidence.whole_table) if searched else []
+    whole, *slices = confirm(proposals, evidence.recount, layout, allow_churn=evidence.noise is not None)
+    slices, found = [piece for piece in slices if piece.moments.rows >= rule.min_rows], []
+    judge = Judge(
+        limit, max(_LEVEL, rule.min_p_value or 0), whole, evidence.noise, evidence.context.rows, layout.extrapolates
+    )
+    if compares:
+        found = judge.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")], sample)
+    fields = {"slices": list(_records(found, slices, whole, evidence)), "not_searched": dict(space.left_out)}
+    if compares and (everywhere := judge.of_loss(whole)).value > 0:
+        found += [everywhere] if everywhere.p_value < judge.level or whole.moments.rows < 2 * rule.min_rows else []
     if not found:
-        return Measurement(
-            0.0, test=Test(_METHOD, None, 1.0), sentence="No group of rows regressed", result_fields={"slices": records}
-        )
-    (relative, absolute), least = rule.allowed, rule.least(evidence.context.typical_loss)
-    values = [piece.rise if isinstance(rule.max_increase, float) else piece.increase(least) for piece in found]
-    tests = [piece.test_rise(_METHOD, relative, absolute, least) for piece in found]
-    tests = [Test(_METHOD, None, 1.0) if piece.churn else test for piece, test in zip(found, tests, strict=True)]
-    sure = [test.p_value < (rule.min_p_value or 1) for test in tests]
-    best = min(range(len(found)), key=lambda i: (not sure[i], values[i] <= relative + absolute))  # else the strongest
-    piece = found[best]
-    absolute = isinstance(rule.max_increase, float) or not piece.baseline_loss
-    amount = f"by {figure(piece.rise)}" if absolute else percent(piece.increase(0))
-    place = f"where {describe(piece.where)}" if piece.where else "across the table"
-    return Measurement(
-        values[best],
-        covariance=piece.variance_of(values[best]),
-        units=piece.moments.units,
-        test=tests[best],
-        within_limit=tests[best],
-        sentence=f"Loss rose {amount} {place}: {counted(piece.rows, 'row')}",
-        result_fields={"slices": records},
-        remark="other groups improved, so this may be retraining noise" if piece.churn else "",
-        details={"where": piece.where, "rows": piece.rows, "loss": piece.loss, "baseline_loss": piece.baseline_loss},
+        sentence = "No group of rows regressed" if searched else "No column could be searched for groups that regressed"
+        return Measurement(0.0, test=Test(METHOD, None, 1.0), sentence=sentence, result_fields=fields)
+    level = rule.min_p_value or 1
+    worst = min(found, key=lambda one: (one.is_noise, one.test.p_value >= level, one.value <= one.limit))
+    return replace(_measurement(worst, rule, evidence), result_fields=fields)
+
+
+def _measurement(found: "Regression", rule: SlicesRule, evidence: Evidence) -> Measurement:
+    from gate.data.privacy import describe_publicly
+    from gate.slices.confirm import BASELINE_ERROR, BASELINE_LOSS, ERROR, LOSS
+
+    piece, where, mean = found.piece, found.piece.proposal.where, found.piece.mean
+    place = f"where {describe_publicly(where, evidence.sample.frame)}" if where else "across the table"
+    words = evidence.layout.task.words
+    rows, shifted = f"{piece.moments.rows:,} {words.objects}", piece.proposal.kind == "shifted"
+    terms = [ERROR, BASELINE_ERROR] if shifted else [LOSS, BASELINE_LOSS]
+    change = abs(mean[terms[0]]) - abs(mean[terms[1]])
+    contrast = np.array([[1.0, -1.0]]) * (found.value / change if change else 1.0)
+    amount = (
+        f"by {figure(change)}"
+        if isinstance(rule.max_increase, float) or not mean[BASELINE_LOSS]
+        else percent(piece.increase())
     )
+    moved = words.moved(mean[BASELINE_LOSS], mean[LOSS]) if words.score else f"Loss rose {amount}"
+    measurement = Measurement(
+        found.value,
+        covariance=np.abs(contrast @ piece.moments.covariance[np.ix_(terms, terms)] @ contrast.T),
+        units=piece.moments.units,
+        test=found.test,
+        within_limit=found.test,
+        retraining=found.retraining,
+        sentence=f"{moved} {place}: {rows}",
+        details={"where": where, "rows": piece.moments.rows, "loss": mean[LOSS], "baseline_loss": mean[BASELINE_LOSS]},
+        follows_from=() if where else ["loss"],
+    )
+    if not shifted:
+        return measurement
+    sentence = (
+        f"Predictions are {lean(mean[ERROR])} on average {place}, and the baseline's {lean(mean[BASELINE_ERROR])}"
+    )
+    return replace(
+        measurement,
+        sentence=f"{sentence}: {rows}, {percent(found.value)} of a typical error further off",
+        judged_by=rule.with_limits(max=rule.max_shift),
+    )
+
+
+def _records(
+    found: Sequence["Regression"], slices: Sequence["Slice"], whole: "Slice", evidence: Evidence
+) -> Iterator[SliceResult]:
+    from gate.data.privacy import describe_publicly
+    from gate.slices.regressions import chance_of_standing_out
+
+    listed = [("regressed", one.piece, one.p_value, one.is_noise) for one in found]
+    for piece in slices:
+        if piece.proposal.kind in ("weak", "strong") and (p_value := chance_of_standing_out(piece, whole)) < _LEVEL:
+            listed.append((piece.proposal.kind, piece, p_value, False))
+    for kind, piece, p_value, is_noise in listed:
+        figures = {"loss": piece.mean[0], "baseline_loss": next(iter(piece.mean[1:]), None), "p_value": p_value}
+        where = dict(piece.proposal.where)
+        description = describe_publicly(where, evidence.sample.frame)
+        yield SliceResult.model_validate(
+            {
+                "kind": kind,
+                "where": where,
+                "description": description,
+                "rows": piece.moments.rows,
+                "within_noise": is_noise,
+            }
+            | rounded(figures)
+        )
 
 
 CHECKS = [
@@ -90,7 +144,8 @@ CHECKS = [
         features=True,
         percent=True,
         baseline="inside",
+        measures_reruns=True,
         advice="Compare how the two models' training data and feature code treat these rows.",
-        for_report={"max_increase": "15%"},
+        for_report={"max_increase": "10%", "allow_churn": True},
     )
 ]

@@ -9,7 +9,7 @@ from gate.checks.base import Check, Evidence, Measurement
 from gate.checks.estimate import from_means
 from gate.core.context import Context
 from gate.core.objects import Array, Objects
-from gate.core.wording import figure
+from gate.core.wording import counted, figure
 from gate.policy.rule import ShareRule
 
 
@@ -34,12 +34,13 @@ def _terms(objects: Objects, rule: TailsRule, context: Context) -> Sequence[Arra
 
 def _measure(evidence: Evidence, rule: TailsRule) -> Measurement:
     threshold = _threshold(rule, evidence.context)
-    beyond = " more than the other model's" if rule.own and evidence.layout.models == 2 else " or more"
-    return replace(
-        from_means(evidence.moments, evidence.layout.models),
-        remark=f"extreme is a loss of {figure(threshold)}{beyond}",
-        details={"threshold": threshold},
-    )
+    found, rows = from_means(evidence.moments, evidence.layout.models), evidence.moments.rows
+    own, other = (round((share or 0.0) * rows) for share in (found.value, found.baseline))
+    beyond = " more than the other model's" if rule.own and found.baseline is not None else " or more"
+    baseline = "" if found.baseline is None else f", against the baseline's {other:,}"
+    sentence = f"{counted(own, 'prediction')} {'is' if own == 1 else 'are'} far off{baseline}"
+    remark = f"far off is a loss of {figure(threshold)}{beyond}"
+    return replace(found, sentence=sentence, unit=rows, remark=remark, details={"threshold": threshold})
 
 
 CHECKS = [

@@ -49,7 +49,7 @@ def _measure(evidence: Evidence, _: WorseShareRule) -> Measurement:
     moments = evidence.moments
     worse, improved = map(float, moments.mean)
     details = {"worse": worse, "improved": improved, "tied": max(1 - worse - improved, 0.0)}
-    if evidence.layout.group or evidence.layout.weight:
+    if evidence.layout.is_grouped or evidence.layout.weight:
         error = standard_error(moments.covariance, [1, -1])
         test = t_test("t-test of the signs", worse - improved, error, moments.units)
         remark = f"{improved:.1%} improved, {details['tied']:.1%} tied"

@@ -18,6 +18,10 @@ Tasks with a target add `prediction`, and `error`, whose mean is zero for a soun
 """
 
 
+def signed_error(model: Errors) -> Array:
+    return model.get("error", model["residual"])
+
+
 @dataclass(frozen=True)
 class Comparison:
     """Which of a task's named models is judged, and against which."""
@@ -56,7 +60,7 @@ class Objects:
     baseline: Errors | None
     shared: dict[str, Array]
     """What both models share: `key` (a hash that does not depend on row order), and where the table has them,
-    `target`, `weight` and `group` (a hash)."""
+    `target`, `weight`, `group` (a hash) and `crossed` (a column of hashes for each further grouping)."""
     reruns: Sequence[Errors] = ()
 
     def __len__(self) -> int:
@@ -80,6 +84,15 @@ class Objects:
         return self.shared.get("group")
 
     @property
+    def groupings(self) -> list[Array]:
+        """Each way in which the objects fall into groups that are not independent."""
+        return [] if self.group is None else [self.group, *np.transpose(self.shared.get("crossed", []))]
+
+    def with_rerun(self, place: int) -> "Objects":
+        """With that rerun in the candidate's place."""
+        return Objects(self.reruns[place], self.baseline, self.shared)
+
+    @property
     def rise(self) -> Array:
         """How much each object's loss rose against the baseline."""
         assert self.baseline is not None
@@ -97,7 +110,7 @@ class Objects:
 
         Views are copied, since a view of one column keeps its whole batch in memory.
         """
-        kept = {"weight", "group", *names, *(["key"] if self.group is not None else [])}
+        kept = {"weight", "group", "crossed", *names, *(["key"] if self.group is not None else [])}
         return self._each(
             lambda arrays: {
                 n: np.require(array, requirements="O") for n, array in arrays.items() if kept & {n, EVERY_ARRAY}

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from gate.core import __version__
 from gate.core.escape import safe_name
 from gate.core.problems import GateError
+from gate.core.wording import figure, percent
 
 FORMAT_VERSION = 1
 Status = Literal["pass", "fail", "warn", "inconclusive", "skipped", "error"]
@@ -31,6 +32,13 @@ class Words(Record):
     higher_is_better: bool = False
     percent: bool = False
     """Whether the score reads best as a percentage."""
+
+    def moved(self, before: float, after: float) -> str:
+        """From two losses: `Pass rate fell from 73.8% to 61.6%`."""
+        name, shown = self.score or "loss", percent if self.percent else figure
+        old, new = (self.best - loss if self.higher_is_better else self.best + loss for loss in (before, after))
+        change = f"{'rose' if new > old else 'fell'} from {shown(old)} to" if new != old else "is unchanged at"
+        return f"{name[0].upper()}{name[1:]} {change} {shown(new)}"
 
 
 class CheckResult(Record):
@@ -67,6 +75,10 @@ class CheckResult(Record):
     """The rule's line in the policy file."""
     waiver: str | None = None
     """The reason and the last day of the waiver that let a breach through."""
+    retraining: float | None = None
+    """The largest change that retraining alone may make, where the rule allows for that."""
+    repeats: bool = False
+    """Whether another breached rule already tells this finding."""
     details: dict[str, Any] = Field(default_factory=dict)
 
     @property
@@ -83,6 +95,38 @@ class SliceResult(Record):
     loss: float
     baseline_loss: float | None
     p_value: float
+    within_noise: bool = False
+    """Whether retraining alone may have made this regression."""
+
+
+class ClassResult(Record):
+    model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
+
+    label: str = Field(alias="class")
+    rows: int
+    recall: float
+    baseline_recall: float | None
+    loss: float
+    baseline_loss: float | None
+    mistaken_for: str | None
+    """The class that the candidate most often gives in its place."""
+
+
+class Noise(Record):
+    """What the tests allowed for."""
+
+    source: Literal["reruns", "table"] | None = None
+    """Where retraining noise was measured. None if no rule allows for it."""
+    reruns: int = 0
+    loss: float | None = None
+    """The rise in the table's mean loss that retraining alone may make, as a share."""
+    group_loss: float | None = None
+    """The standard deviation of that rise among groups that hold 5% of the rows."""
+    dependence: list[str] = Field(default_factory=list)
+    """The columns whose rows move together."""
+    dependence_found: bool = False
+    """Whether the gate found them, and the policy did not state them."""
+    independent_units: float | None = None
 
 
 class Cause(Record):
@@ -180,6 +224,11 @@ class Result(Record):
     policy: dict[str, Any] = Field(default_factory=dict)
     checks: list[CheckResult] = Field(default_factory=list)
     slices: list[SliceResult] = Field(default_factory=list)
+    not_searched: dict[str, str] = Field(default_factory=dict)
+    """The columns that the search for slices left out, each with the reason."""
+    classes: list[ClassResult] = Field(default_factory=list)
+    """The worst change first."""
+    noise: Noise | None = None
     error_model: ErrorModel | None = None
     regression_model: ErrorModel | None = None
     """The error model of the most regressed objects."""

@@ -33,5 +33,10 @@ def percent(share: float) -> str:
     return figure(share * 100, 2 if abs(share) < 0.1 else 3) + "%"
 
 
+def lean(mean_error: float) -> str:
+    """`44 too high`, for targets that lie 44 below the predictions."""
+    return f"{figure(abs(mean_error), 3)} too {'low' if mean_error > 0 else 'high'}"
+
+
 def p_figure(p_value: float) -> str:
     return "p < 1e-15" if p_value < 1e-15 else f"p = {p_value:.2g}"

@@ -2,13 +2,63 @@
 
 from collections.abc import Iterator, Sequence
 
+from gate.checks.base import NUMERIC
 from gate.core.result import CheckResult
+from gate.core.wording import counted
 from gate.engine.measuring import Measured
+from gate.engine.plan import Plan
+
+_FEWEST_ROWS, _FEWEST_GROUPS, _FEWEST_WEIGHTED = 10, 4, 25
+_NO_LUCK = 200  # a good classifier may get fewer rows than this all right
+_ROUNDING = 1e-7  # of single precision
+_DWARFED = 0.05
 
 
-def doubts(measured: Measured, checks: Sequence[CheckResult]) -> Iterator[str]:
+def doubts(plan: Plan, measured: Measured, checks: Sequence[CheckResult]) -> Iterator[str]:
     if _nothing_judged(measured, checks):
         yield "Every rule that could block was skipped, so nothing was judged. Add one that suits these rows."
+    found = {
+        word: text
+        for case in measured.cases
+        if case.scope == 0 and case.measurement
+        for word, text in case.measurement.doubts.items()
+    }
+    if plan.is_cautious:
+        found |= dict(_of_the_inputs(measured))
+    for word, text in found.items():
+        if word not in plan.policy.accept:
+            yield f"{text} If it is as meant, put `accept: [{word}]` in the policy."
+
+
+def _of_the_inputs(measured: Measured) -> Iterator[tuple[str, str]]:
+    context, layout = measured.scan.context, measured.scan.layout
+    numeric = layout.task.kind in NUMERIC
+    scale = abs(context.target) if numeric else 1.0
+    if context.loss <= _ROUNDING * scale and context.rows >= (_FEWEST_ROWS if numeric else _NO_LUCK):
+        yield "perfect_model", "The candidate makes no error at all, so its column may be a copy of the target."
+    tested = [
+        case for case in measured.cases if case.scope == 0 and case.bound.rule.min_p_value and case.bound.check.terms
+    ]
+    units = min((case.measurement.units for case in tested if case.measurement), default=context.rows)
+    if context.rows < _FEWEST_ROWS:
+        yield (
+            "few_rows",
+            f"{counted(context.rows, 'row')} cannot show that a model is sound. Judge at least {_FEWEST_ROWS}.",
+        )
+    elif units < (_FEWEST_GROUPS if layout.is_grouped else min(context.rows / 10, _FEWEST_WEIGHTED)):
+        cause = "groups" if layout.is_grouped else f"weights in '{layout.weight}'"
+        yield (
+            "few_rows",
+            f"The {cause} make the {context.rows:,} rows count as {units:.2g}, too few to show a regression.",
+        )
+    if numeric and context.baseline_loss and context.typical_loss < _DWARFED * context.baseline_loss:
+        yield (
+            "outliers",
+            (
+                "A few rows hold nearly all the loss, and would hide any regression of the others. "
+                "Look at samples/worst.csv for a target such as 99999."
+            ),
+        )
 
 
 def _nothing_judged(measured: Measured, checks: Sequence[CheckResult]) -> bool:

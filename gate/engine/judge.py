@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any
 
 from gate.core.result import CheckResult, Status, Verdict, rounded
-from gate.engine.measuring import Case
-from gate.engine.messages import rows_to_settle, sentence
+from gate.engine.evidence import Case
+from gate.engine.messages import rows_to_settle, sentence, within_noise
 from gate.engine.plan import Plan
 from gate.engine.weigh import Weighed, interval, weigh
 from gate.policy.model import Waiver
@@ -17,7 +16,7 @@ from gate.policy.rule import ShareRule
 
 def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[str]]:
     """A result for each rule and segment, and notes on the waivers."""
-    weighed = [weigh(case) for case in cases if case.bound.judged]
+    weighed = [weigh(case, extrapolate=plan.layout.extrapolates) for case in cases if case.bound.judged]
     if plan.policy.correction == "holm":
         weighed = _corrected(weighed, plan)
     # A partner that could not be computed excuses nothing.
@@ -26,13 +25,24 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
     }
     judged = []
     for one in weighed:
-        case, partner = one.case, one.case.bound.rule.together_with
+        case, partner = one.case, one.case.rule.together_with
         scope = 0 if plan.scopes[case.scope].outside else case.scope
         judged.append(
             (case, _result(one, plan, alone=partner is not None and (scope, case.segment, partner) not in breached))
         )
     notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
-    return [result for case, result in judged if not plan.scopes[case.scope].outside], notes
+    shown = [(case, result) for case, result in judged if not plan.scopes[case.scope].outside]
+    failed = {(result.check, result.segment) for _, result in shown if result.status == "fail"}
+    return [
+        result.model_copy(update={"repeats": True}) if _repeats(case, failed) else result for case, result in shown
+    ], notes
+
+
+def _repeats(case: Case, failed: set[tuple[str, str | None]]) -> bool:
+    """A finding is told once, by the check that it follows from."""
+    return case.measurement is not None and any(
+        (name, case.segment) in failed for name in case.measurement.follows_from
+    )
 
 
 def verdict(checks: Sequence[CheckResult], doubts: Sequence[str]) -> Verdict:
@@ -57,7 +67,7 @@ def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:
 
 
 def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
-    case, rule, check = weighed.case, weighed.case.bound.rule, weighed.case.bound.check
+    case, rule, check = weighed.case, weighed.case.rule, weighed.case.bound.check
     common: dict[str, Any] = {
         "check": check.name,
         "segment": case.segment,
@@ -91,6 +101,7 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
             pick((float(gap.bound) for gap in weighed.gaps if gap.side == side), default=None)
             for pick, side in ((max, -1), (min, 1))
         ],
+        "retraining": weighed.retraining,
         "details": found.details,
     }
     advice = check.advice if status in ("fail", "warn") else ""
@@ -99,23 +110,29 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
 
 
 def _status(weighed: Weighed, plan: Plan, *, alone: bool) -> tuple[Status, str]:
-    rule, message = weighed.case.bound.rule, sentence(weighed)
+    rule, message = weighed.case.rule, sentence(weighed)
     if not weighed.past or not (weighed.gaps or weighed.breached):
         return "pass", message
     if alone:
         return "pass", f"{message} This counts only together with {rule.together_with}."
     if weighed.breached:
         return rule.severity, message
+    reruns = len(plan.layout.comparison.reruns)
+    doubt = (
+        within_noise(weighed, reruns) if weighed.is_noise else rows_to_settle(weighed, plan.layout.task.words.objects)
+    )
+    if weighed.is_noise and reruns:
+        return "pass", f"{message} {doubt}"
     blocks = plan.policy.inconclusive == "fail" and rule.severity == "fail"
     ending = " The policy blocks what is inconclusive." if blocks else ""
-    return "fail" if blocks else "inconclusive", f"{message} {rows_to_settle(weighed)}{ending}"
+    return "fail" if blocks else "inconclusive", f"{message} {doubt}{ending}"
 
 
 def _waive(waiver: Waiver, outside: int | None, judged: list[tuple[Case, CheckResult]], plan: Plan) -> str:
     """Turns the breaches that the waiver covers into warnings, and says what it did."""
     name = f"The waiver of {waiver.rule}" + (f" [{waiver.segment}]" if waiver.segment else "")
     terms = f"{waiver.reason} (until {waiver.expires})"
-    if datetime.now(UTC).date() > waiver.expires:
+    if waiver.has_expired:
         return f"{name} expired on {waiver.expires} and no longer applies: {waiver.reason}"
     spreads = {
         id(case.bound) for case, result in judged if case.scope == outside and result.status in ("fail", "error")

@@ -1,8 +1,8 @@
 """Fits the policy to the table: which rules run, on which rows, and what each column is for."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -34,6 +34,11 @@ class Plan:
     policy: Policy
     """With the task, the loss and the default rules filled in."""
     source: str
+    is_cautious: bool
+    """Whether it is a built-in default or a copy of one, which passes no model on inputs that look like a mistake."""
+    may_choose_loss: bool
+    """Whether the user wants the mean predicted, and has neither named a loss nor set a limit in its units."""
+    looks_for_dependence: bool
 
 
 def make_plan(prepared: Prepared, request: Request, comparison: Comparison | None = None) -> Plan:
@@ -61,13 +66,18 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
                 declared=True,
             )
         )
-    waivers: list[tuple[Waiver, int | None]] = []
+    narrowed: dict[str, list[dict[str, Any]]] = {}
     for index, waiver in enumerate(policy.waivers):
-        waivers.append((waiver, len(scopes) if waiver.where else None))
-        if waiver.where:
-            outside = binder.where(waiver.where, ("waivers", index, "where"))
-            scopes.append(Scope(rules=[bound for bound in whole if bound.check.name == waiver.rule], outside=outside))
-    layout = binder.layout()
+        where = binder.where(waiver.where or {}, ("waivers", index, "where"))
+        if where and not waiver.has_expired:
+            narrowed.setdefault(waiver.rule, []).append(where)
+    for rule, wheres in narrowed.items():  # a rule must hold outside all its waivers together
+        scopes.append(Scope(rules=[bound for bound in whole if bound.check.name == rule], outside=wheres))
+    first = len(scopes) - len(narrowed)
+    waivers = [
+        (w, first + list(narrowed).index(w.rule) if w.where and w.rule in narrowed else None) for w in policy.waivers
+    ]
+    layout = replace(binder.layout(), extrapolates=request.versions.get("reruns") != "registry")
     prepared.finder.done()
     if not any(bound.judged for scope in scopes for bound in scope.rules):
         raise GateError("No rule applies without a baseline, so nothing would be judged. Give one, or set a limit.")
@@ -75,7 +85,24 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     source = default if loaded.document is None else loaded.document.name + (f" with the {default}" if built_in else "")
     source = re.sub("^policy(?= with|$)", "given in code", source)
     resolved = policy.model_copy(update={"task": task.name, "checks": checks})
-    return Plan(layout, scopes, waivers, resolved, source)
+    rules = [bound for scope in scopes for bound in scope.rules if bound.judged and layout.models == 2]
+    weighs_evidence = any(b.rule.limits and b.rule.min_p_value and b.check.compares(b.rule) for b in rules)
+    wants_mean = task.kind == "regression" and (built_in or "predicts" in policy.model_fields_set)
+    return Plan(
+        layout,
+        scopes,
+        waivers,
+        resolved,
+        source,
+        is_cautious=built_in or any(bound.check.name == "skill" for bound in whole),
+        may_choose_loss=bool(rules) and wants_mean and policy.loss is None and not any(map(_is_in_loss_units, rules)),
+        looks_for_dependence=weighs_evidence and policy.columns.group is None and not layout.is_grouped,
+    )
+
+
+def _is_in_loss_units(bound: Bound) -> bool:
+    amounts = [*bound.rule.limits.values(), bound.rule.floor]
+    return bound.check.name in ("loss", "slices") and any(isinstance(amount, float) for amount in amounts)
 
 
 def _for_report(whole: list[Bound], kind: str) -> list[Bound]:
@@ -105,7 +132,7 @@ class _Binder:
         has_baseline = self.comparison.baseline is not None
         for name, index, rule in rules_of(checks):
             check = find(name, task.kind)
-            if rule.when == "no_baseline" and has_baseline:
+            if (rule.when == "no_baseline" and has_baseline) or (rule.when == "binary" and len(task.classes) != 2):
                 continue
             if location is None:
                 if check and name not in task.lacking and (has_baseline or not check.compares(rule)):
@@ -168,24 +195,28 @@ class _Binder:
 
     def layout(self) -> Layout:
         policy, task, schema = self.loaded.policy, self.prepared.task, self.prepared.table.schema
-        roles = {role: self.column(name, ("columns", role)) for role, name in self._roles(policy)}
+        columns = policy.columns
+        groups = [self.column(name, ("columns", "group")) for name in columns.group or ()]
+        weight, time = (
+            name and self.column(name, ("columns", role))
+            for role, name in (("weight", columns.weight), ("time", columns.time))
+        )
         key = self.prepared.key  # each part of a key of several columns, such as a store and a day, is also a feature
-        taken = {*task.columns, *task.display_columns, *roles.values(), *(key if len(key) == 1 else ())}
+        taken = {*task.columns, *task.display_columns, *groups, weight, *(key if len(key) == 1 else ())}
         stated = policy.columns.features
         listed = schema.names() if stated is None else [self.column(name, ("columns", "features")) for name in stated]
+        others = [name for name in dict.fromkeys(listed) if name in schema and name not in taken]
         return Layout(
             task=task,
             comparison=self.comparison,
             key=key,
-            group=roles.get("group"),
-            weight=roles.get("weight"),
-            features=[n for n in dict.fromkeys(listed) if n in schema and n not in taken and is_plain(schema[n])],
+            group=next(iter(groups), None),
+            crossed=groups[1:],
+            time=time,
+            weight=weight,
+            features=[name for name in others if is_plain(schema[name])],
+            unreadable=[name for name in others if not is_plain(schema[name])],
             user_defined=user_defined(self.prepared),
             drop_missing_target=policy.missing_target == "drop",
             named={n: self.column(n, ("checks", check)) for check, rule in all_rules(policy) for n in rule.columns},
         )
-
-    def _roles(self, policy: Policy) -> Iterator[tuple[str, str]]:
-        columns = policy.columns
-        named = {"group": columns.group, "weight": columns.weight}
-        return ((role, name) for role, name in named.items() if name)

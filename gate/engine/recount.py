@@ -10,8 +10,9 @@ from gate.core.objects import Objects
 from gate.data.sample import Sample
 from gate.data.select import Percentiles, Selector
 from gate.data.table import Table
+from gate.engine.scopes import rows_of
 from gate.slices.recount import Terms, Where
-from gate.stats.moments import Moments, Sums, add_up
+from gate.stats.moments import Sums, add_up
 from gate.tasks.layout import Layout
 
 
@@ -22,16 +23,16 @@ class SegmentRecount:
     percentiles: Percentiles
     sample: Sample
     inside: Where
-    outside: Where | None
-    """The segment's rows are those that match `inside`, and not this."""
+    outside: Sequence[Where]
+    """The segment's rows are those that match `inside`, and none of these."""
 
-    def __call__(self, groups: Sequence[Where], terms: Terms, *, weighted: bool = True) -> list[Moments | None]:
+    def __call__(self, groups: Sequence[Where], terms: Terms, *, weighted: bool = True) -> list[Sums | None]:
         # Spark sends the functions below to its executors, so they must not hold the table through `self`.
         layout, percentiles, inside, outside = self.layout, self.percentiles, self.inside, self.outside
 
         def sums_of(frame: pl.DataFrame, objects: Objects) -> dict[int, Sums]:
             selector, values, design = Selector(frame, percentiles), terms(objects), objects.only(["loss"])
-            segment = selector.rows(inside) & (~selector.rows(outside) if outside else True)
+            segment = rows_of(selector, inside, outside)
             if not weighted:
                 del design.shared["weight"]
             rows = (np.flatnonzero(segment & selector.rows(where)) for where in groups)
@@ -44,9 +45,9 @@ class SegmentRecount:
         if self.sample.rate == 1:
             sums = sums_of(self.sample.frame, self.sample.objects)
         else:
-            named = [name for where in (inside, outside or {}, *groups) for name in where]
+            named = [name for where in (inside, *outside, *groups) for name in where]
             sums = self.table.fold([*layout.core, *named], summarize, _merged)
-        return [sums[place].moments() if place in sums else None for place in range(len(groups))]
+        return [sums.get(place) for place in range(len(groups))]
 
 
 def _merged(left: dict[int, Sums], right: dict[int, Sums]) -> dict[int, Sums]:

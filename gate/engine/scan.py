@@ -28,8 +28,8 @@ class Summary:
 
     rows: dict[int, Array] = field(default_factory=dict)
     """By scope: the rows of each of its segments."""
-    sums: dict[tuple[int, int], Sums] = field(default_factory=dict)
-    """By scope and rule."""
+    sums: dict[tuple[int, int, int | None], Sums] = field(default_factory=dict)
+    """By scope, rule, and the rerun that stands in the candidate's place, if any."""
     objects: dict[int, list[Objects]] = field(default_factory=dict)
     """By scope: what order statistics read."""
     tops: dict[str | int, Top] = field(default_factory=dict)
@@ -128,9 +128,13 @@ class Scan:
         segment, segments = scope.segments(frame, rows), len(scope.values)
         summary.rows[index] = np.array([len(objects)]) if segment is None else np.bincount(segment, minlength=segments)
         for place, bound in enumerate(scope.rules):
-            if bound.check.terms:
-                terms = bound.check.terms(objects, bound.rule, self.context)
-                summary.sums[index, place] = add_up(terms, objects, segment, segments)
+            if bound.check.terms is None:
+                continue
+            for rerun in (None, *bound.reruns(self.layout)):
+                terms = bound.check.terms(
+                    objects if rerun is None else objects.with_rerun(rerun), bound.rule, self.context
+                )
+                summary.sums[index, place, rerun] = add_up(terms, objects, segment, segments)
         if scope.declared:
             declared = sum(len(other.values) for other in self.scopes) if scope.by else len(self.scopes)
             size = min(self.samples.worst, max(_SEGMENT_SAMPLE_ROWS // declared, 3))

@@ -4,7 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from gate.core import limits
 from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import listing
+from gate.data.privacy import is_public
 from gate.data.sample import chosen, keys
 from gate.data.select import Percentiles, Selector, part_of, percentile_bounds
 from gate.data.table import Table
@@ -33,6 +34,16 @@ class Bound:
     line: int | None = None
     judged: bool = True
     """False where the check runs only for the report."""
+
+    def allows_churn(self, layout: Layout) -> bool:
+        """Unasked, only a rule that wants evidence of a change does, and only where there are reruns."""
+        unasked = bool(layout.comparison.reruns and self.rule.limits and self.rule.min_p_value)
+        asked = unasked if self.rule.allow_churn is None else self.rule.allow_churn
+        return asked and layout.models == 2 and self.check.compares(self.rule)
+
+    def reruns(self, layout: Layout) -> range:
+        """Those that the engine measures in the candidate's place."""
+        return range(len(layout.comparison.reruns) * (self.allows_churn(layout) and not self.check.measures_reruns))
 
     @cached_property
     def thresholds(self) -> dict[str, Any]:
@@ -56,7 +67,8 @@ class Scope:
     place: str = ""
     """The start of a message about it."""
     where: Mapping[str, Any] = field(default_factory=dict)
-    outside: Mapping[str, Any] | None = None
+    outside: Sequence[Mapping[str, Any]] = ()
+    """Without the rows that match any of these."""
     by: Sequence[str] = ()
     values: Sequence[tuple[str | None, ...]] = ((),)
     """Of the `by` columns, for each segment."""
@@ -67,7 +79,7 @@ class Scope:
 
     @property
     def columns(self) -> list[str]:
-        return [*self.where, *(self.outside or ()), *self.by]
+        return [*self.where, *(name for where in self.outside for name in where), *self.by]
 
     def name(self, segment: int) -> str | None:
         pairs = [f"{column}={'(missing)' if value is None else value}" for column, value in self.pins(segment).items()]
@@ -80,7 +92,7 @@ class Scope:
         """Row numbers, or None for all the rows."""
         if not self.where and not self.outside:
             return None
-        return np.flatnonzero(selector.rows(self.where) & (~selector.rows(self.outside) if self.outside else True))
+        return np.flatnonzero(rows_of(selector, self.where, self.outside))
 
     def segments(self, frame: pl.DataFrame, rows: Array | None) -> Array | None:
         """The segment of each selected row."""
@@ -92,6 +104,10 @@ class Scope:
         return joined["index"].to_numpy().astype(np.intp)
 
 
+def rows_of(selector: Selector, where: Mapping[str, Any], outside: Sequence[Mapping[str, Any]]) -> Array:
+    return reduce(operator.and_, (~selector.rows(other) for other in outside), selector.rows(where))
+
+
 def _by_values(frame: pl.DataFrame, by: Sequence[str], rows: Array | None) -> pl.DataFrame:
     return pl.DataFrame(
         {str(i): texts(frame[name] if rows is None else frame[name][rows]) for i, name in enumerate(by)}
@@ -100,7 +116,7 @@ def _by_values(frame: pl.DataFrame, by: Sequence[str], rows: Array | None) -> pl
 
 def find_percentiles(table: Table, layout: Layout, scopes: Sequence[Scope], rows: int) -> Percentiles:
     """Percentiles are of the whole table's rows, unweighted, with linear interpolation."""
-    wheres = [where for scope in scopes for where in (scope.where, scope.outside or {})]
+    wheres = [where for scope in scopes for where in (scope.where, *scope.outside)]
     wanted = {(name, b) for where in wheres for name, condition in where.items() for b in percentile_bounds(condition)}
     parts = sorted({(name, part) for name, (part, _) in wanted})
     names, rate = [name for name, _ in parts], limits.EXACT_OBJECTS / rows
@@ -169,13 +185,17 @@ def _refuse_many(segments: int, scope: Scope) -> None:
 
 
 def _no_rows(table: Table, scope: Scope) -> str:
-    """Lists each column's most common values. A value that only one row has would be that row's raw data."""
+    """Lists each column's most common values, as far as they may stand in a log."""
 
     def common(batch: pl.DataFrame) -> dict[str, Counter[str]]:
         counts = {name: texts(batch[name]).fill_null("null").alias("v").value_counts(sort=True) for name in scope.where}
         return {name: Counter(dict(found.head(1000).iter_rows())) for name, found in counts.items()}
 
     found = table.fold(list(scope.where), common, lambda a, b: {name: a[name] + b[name] for name in a})
-    shared = {name: sorted((v for v in c if c[v] > 1), key=lambda v: (-c[v], v)) for name, c in found.items()}
-    present = "; ".join(f"{name} holds {listing(values, 12) or 'no value twice'}" for name, values in shared.items())
+    held = []
+    for name, counts in found.items():
+        column = pl.Series(name, [value for value, _ in counts.most_common()], pl.String)
+        shown = [v for v in sorted(counts, key=lambda v: (-counts[v], v)) if counts[v] > 1 and is_public(column, v)]
+        held.append(f"{name} holds {listing(shown, 12) or 'no value that many rows share'}")
+    present = "; ".join(held)
     return f"{scope.place}no row has {describe(scope.where)}. In {table.name}, {present}."

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gate.checks.base import Measurement
-from gate.engine.measuring import Case
+from gate.engine.evidence import Case
 from gate.policy.values import allowance
+from gate.stats.reruns import reach_of_runs
 from gate.stats.significance import Test, freedom, standard_error, t_test
 
 _ROUNDING = 1e-11
@@ -33,6 +34,17 @@ class Weighed:
     gaps: tuple[Gap, ...] = ()
     test: Test | None = None
     adjusted: float | None = None
+    retraining: float | None = None
+    """The largest change that retraining alone may make, where the rule allows for that."""
+
+    @property
+    def is_noise(self) -> bool:
+        """Whether all that is past a limit is a change that retraining alone may make."""
+        found, past = self.case.measurement, [gap for gap in self.gaps if gap.past]
+        if found is None or self.retraining is None or not past:
+            return False
+        is_change = all(gap.slope for gap in past) or found.baseline is None
+        return is_change and abs(found.value - (found.baseline or 0.0)) <= self.retraining
 
     @property
     def past(self) -> bool:
@@ -45,13 +57,18 @@ class Weighed:
         return self.test.p_value if self.adjusted is None else self.adjusted
 
     @property
-    def breached(self) -> bool:
-        level = self.case.bound.rule.min_p_value
+    def is_sure(self) -> bool:
+        level = self.case.rule.min_p_value
         return self.past and (level is None or self.p_value < level)
 
+    @property
+    def breached(self) -> bool:
+        """The one test: past the limit, beyond sampling noise, and beyond retraining noise."""
+        return self.is_sure and not self.is_noise
 
-def weigh(case: Case) -> Weighed:
-    found, rule = case.measurement, case.bound.rule
+
+def weigh(case: Case, *, extrapolate: bool) -> Weighed:
+    found, rule = case.measurement, case.rule
     if found is None:
         return Weighed(case)
     if not np.isfinite([found.value, found.baseline or 0.0]).all():
@@ -63,11 +80,23 @@ def weigh(case: Case) -> Weighed:
     test = test and replace(test, p_value=min(test.p_value * found.picked_from, 1.0))
     if test is None and rule.min_p_value is not None:
         return Weighed(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
-    return Weighed(case, gaps, test)
+    past = [gap for gap in gaps if gap.past]
+    matters = gaps and (past or (case.scope == 0 and case.bound.check.terms))
+    of_reruns = _of_reruns(case, (past or gaps)[0].side, extrapolate=extrapolate) if matters else None
+    return Weighed(case, gaps, test, retraining=found.retraining if of_reruns is None else of_reruns)
+
+
+def _of_reruns(case: Case, side: int, *, extrapolate: bool) -> float | None:
+    """How far towards the limit one more run of the baseline's pipeline may lie from the baseline."""
+    if not (runs := case.reruns()):
+        return None
+    changes = [side * (run.value - (run.baseline or 0.0)) for run in runs]
+    itself = [] if runs[0].baseline is None else [0.0]  # a value that is itself a comparison has none for the baseline
+    return reach_of_runs([*itself, *changes], extrapolate=extrapolate)
 
 
 def _gaps(case: Case, found: Measurement) -> Iterator[Gap]:
-    rule = case.bound.rule
+    rule = case.rule
     for limit, amount in rule.limits.items():
         side = 1 if limit in ("max", "max_increase") else -1
         bound, slope, floored = amount, 0.0, False
@@ -77,6 +106,8 @@ def _gaps(case: Case, found: Measurement) -> Iterator[Gap]:
                 bound = side * (relative + absolute)
             else:
                 room, slope = absolute + relative * abs(found.baseline), 1 + side * relative * np.sign(found.baseline)
+                if found.relative_to is not None:
+                    room, slope = absolute + relative * found.relative_to, 1.0
                 if floored := rule.floor is not None and room < rule.floor:
                     room, slope = rule.floor or 0.0, 1.0
                 bound = found.baseline + side * room

@@ -27,7 +27,7 @@ from gate.explain.marks import (
     window,
 )
 from gate.explain.view import View
-from gate.slices.features import honest_features
+from gate.slices.leakage import honest_features
 from gate.tasks.layout import Layout
 
 _FINE = 6  # the density is computed on bins this many times finer than the histogram's

@@ -1,7 +1,7 @@
 """The whole policy, as pydantic validates it."""
 
 from collections.abc import Iterator, Mapping
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -19,6 +19,7 @@ from gate.policy.where import Where, describe
 TaskName = Literal["regression", "binary", "multiclass", "ranking", "segmentation", "attention", "custom"]
 LossName = Literal["absolute", "squared", "percentage", "pinball", "log_loss", "brier", "zero_one"]
 BUILT_IN_LOSSES: tuple[str, ...] = get_args(LossName)
+Doubt = Literal["weak_baseline", "perfect_model", "few_rows", "outliers"]
 TASKS: tuple[str, ...] = get_args(TaskName)
 
 
@@ -49,8 +50,10 @@ class Columns(TaskColumns):
     baseline_confidence: Label | None = None
     id: Label | list[Label] | None = None
     """Joins a baseline file, and names debug samples. Several columns make one key."""
-    group: Label | None = None
-    """Rows of one group are not independent."""
+    group: Names | None = None
+    """Rows that share a value of any of these columns are not independent. Default: the gate looks for one."""
+    time: Label | None = None
+    """Rows that are near in this date or number are not independent."""
     weight: Label | None = None
     features: Names | None = None
     """The columns to search and show. Default: all the others."""
@@ -120,6 +123,10 @@ class Waiver(Section):
     expires: Annotated[date, BeforeValidator(_day)]
     """The last day (UTC) on which the waiver works."""
 
+    @property
+    def has_expired(self) -> bool:
+        return datetime.now(UTC).date() > self.expires
+
 
 def _known_loss(name: str) -> str:
     if name not in (known := [*BUILT_IN_LOSSES, *LOSSES]):
@@ -149,6 +156,10 @@ class Policy(TaskOptions, ClassifierOptions):
     inconclusive: Literal["warn", "fail"] = "warn"
     plugins: Names = Field(default_factory=list)
     """Python modules to import, which register losses and checks of your own. This runs their code."""
+    accept: Annotated[list[Doubt], BeforeValidator(listed, json_schema_input_type=Doubt | list[Doubt])] = Field(
+        default_factory=list
+    )
+    """What would otherwise stop the gate from passing a model, because it looks like a mistake in the inputs."""
     waivers: list[Waiver] = Field(default_factory=list)
     samples: Samples = Field(default_factory=Samples)
 
@@ -193,7 +204,8 @@ def named_columns(policy: Policy) -> Iterator[tuple[tuple[str | int, ...], str]]
     """The columns that the policy names besides the target and the predictions, each with its place."""
     columns = policy.columns
     yield from ((("columns", "id"), name) for name in columns.key)
-    yield from ((("columns", role), name) for role in ("group", "weight") if (name := getattr(columns, role)))
+    yield from ((("columns", role), name) for role in ("time", "weight") if (name := getattr(columns, role)))
+    yield from ((("columns", "group"), name) for name in columns.group or ())
     yield from ((("columns", "features"), name) for name in columns.features or ())
     for index, segment in enumerate(policy.segments):
         yield from ((("segments", index, "by"), name) for name in segment.by if name != "target")

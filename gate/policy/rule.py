@@ -23,11 +23,13 @@ class Rule(Section):
     """A relative limit always allows at least this absolute change."""
     min_p_value: Probability | None = None
     """Alone: the level of the textbook test. With limits: the evidence needed that a limit is really passed."""
+    allow_churn: bool | None = None
+    """Whether a change must also be larger than retraining alone makes. Default: where reruns are given."""
     severity: Literal["fail", "warn"] = "fail"
     together_with: str | None = None
     """Counts as a breach only while a rule of this other check is breached too."""
-    when: Literal["always", "no_baseline"] = "always"
-    """`no_baseline` rules run only when there is no baseline to compare with."""
+    when: Literal["always", "no_baseline", "binary"] = "always"
+    """`no_baseline` rules run only when there is no baseline, and `binary` ones only for two classes."""
     in_segments: bool = True
     """Whether segments without checks of their own inherit this rule."""
 
@@ -42,6 +44,11 @@ class Rule(Section):
     @cached_property
     def limits(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LIMITS if getattr(self, name) is not None}
+
+    def with_limits(self, **limits: Any) -> Self:
+        """The same rule with these limits in place of its own."""
+        stated = {name: getattr(self, name) for name in self.model_fields_set - set(LIMITS)}
+        return self.model_construct(**stated, **limits)
 
     @property
     def limits_change(self) -> bool:

@@ -33,7 +33,11 @@ def story(result: Result, *, public: bool = True) -> Story:
     found = findings(result)
     breaches = [check for check in found if check.status in BLOCKING]
     named = [check.details.get("where") for check in found if check.status != "pass"]
-    unnamed = [piece for _, piece in slices(result) if piece.kind == "regressed" and piece.where not in named]
+    unnamed = [
+        piece
+        for _, piece in slices(result)
+        if piece.kind == "regressed" and piece.where not in named and not piece.within_noise
+    ]
     ways, waiver = _ways_forward(result, breaches, public=public) if result.verdict == "fail" else ([], "")
     told = {*ways, *(check.advice for check in breaches if result.causes)}
     ideas = [*(opportunity.message for opportunity in result.opportunities), *result.next_steps]
@@ -55,7 +59,9 @@ def findings(result: Result) -> list[CheckResult]:
     """
     found: dict[object, CheckResult] = {}
     figures = set()
-    for check in sorted(result.checks, key=lambda c: (c.status not in BLOCKING, not c.waiver, _rank(c))):
+    for check in sorted(
+        (c for c in result.checks if not c.repeats), key=lambda c: (c.status not in BLOCKING, not c.waiver, _rank(c))
+    ):
         figure = (check.label, str([check.options.get(key) for key in _NAMING_OPTIONS]))
         if check.status in BLOCKING or figure not in figures:
             found.setdefault((figure, "min" in check.limit, "max" in check.limit), check)

@@ -11,7 +11,8 @@ from gate.data.table import in_parallel
 from gate.data.values import numbers
 from gate.policy.where import describe
 from gate.slices.calendar import calendar_features
-from gate.slices.features import Feature, binned, honest_features
+from gate.slices.features import Feature, binned
+from gate.slices.leakage import honest_features
 
 _CATEGORY_ROWS = 10
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|number|no))$|[a-z]I[dD]$")

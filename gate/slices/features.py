@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gate.core.objects import Array, Objects
+from gate.core.objects import Array
 from gate.data.select import EPOCH
 from gate.data.values import as_stored, is_ordered, numbers, texts
 
@@ -260,22 +260,3 @@ def _categorical(column: pl.Series, min_rows: int) -> Feature:
     codes = np.where(values.is_null().to_numpy(), 0, coded.to_numpy()).astype(np.uint16)
     shown = [int(Decimal(label)) for label in labels] if column.dtype.is_numeric() else labels.to_list()
     return Feature(column.name, codes, np.bincount(codes, minlength=len(labels) + 2), False, shown)
-
-
-def honest_features(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> list[str]:
-    """In name order, and without copies of the target, a prediction or an error.
-
-    Rows picked by such a column are picked by one model's noise, so even equal models would differ there.
-    """
-    head = objects.take(slice(1000))
-    answers = [head.shared["target"]] if "target" in head.shared else []
-    for model in head.models:
-        answers += [model[name] for name in ("prediction", "loss", "error") if name in model]
-        answers += [model["error"] ** 2] if "error" in model else []
-    answers += [head.rise] if head.baseline is not None else []
-    varied = [np.abs(answer.astype(float)) for answer in answers if np.ptp(answer.astype(float)) > 0]
-
-    ordered = [name for name, dtype in frame[list(names)].schema.items() if is_ordered(dtype)]
-    values = np.abs([numbers(column) for column in frame[:1000][ordered]]).reshape(len(ordered), len(head))
-    copies = {ordered[i] for answer in varied for i in np.flatnonzero(np.isclose(values, answer, 1e-4, 0).all(axis=1))}
-    return sorted(set(names) - copies)

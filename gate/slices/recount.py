@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from gate.core.objects import Array, Objects
-from gate.stats.moments import Moments
+from gate.stats.moments import Sums
 
 Where = Mapping[str, Any]
 Terms = Callable[[Objects], Sequence[Array]]
 
 
 class Recount(Protocol):
-    def __call__(self, groups: Sequence[Where], terms: Terms, *, weighted: bool = True) -> list[Moments | None]:
-        """The means of the terms over all the rows of each group; None for a group without rows."""
+    def __call__(self, groups: Sequence[Where], terms: Terms, *, weighted: bool = True) -> list[Sums | None]:
+        """The sums of the terms over all the rows of each group; None for a group without rows."""

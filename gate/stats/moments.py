@@ -5,7 +5,7 @@ do not depend on row order and they merge across batches and machines.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,28 +28,63 @@ class Sums:
 
     rows: Array
     total: Array
-    spread: Array
-    """Without groups the sums of products, segments x terms x terms; with them segments x buckets x terms."""
-    grouped: bool
+    products: Array
+    """Segments x terms x terms."""
+    buckets: Sequence[Array] = ()
+    """For each way in which the rows are grouped, segments x buckets x terms."""
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(self.rows + other.rows, self.total + other.total, self.spread + other.spread, self.grouped)
+        return self._with(np.add, other)
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        return self._with(np.subtract, other)
+
+    def _with(self, operation: np.ufunc, other: "Sums") -> "Sums":
+        pairs = zip(self.buckets, other.buckets, strict=True)
+        return Sums(
+            operation(self.rows, other.rows),
+            operation(self.total, other.total),
+            operation(self.products, other.products),
+            [operation(*pair) for pair in pairs],
+        )
+
+    def of_independent_rows(self, segment: int = 0) -> Moments:
+        """The linearised (sandwich) covariance, as if there were no groups."""
+        total, products, rows = self.total[segment], self.products[segment], int(self.rows[segment])
+        weight, mean = float(total[0]), total[1:] / total[0]
+        centre = np.column_stack([-mean, np.eye(len(mean))])
+        covariance = centre @ products @ centre.T / weight**2 * (rows / (rows - 1) if rows > 1 else np.nan)
+        return Moments(rows, mean, covariance, weight**2 / float(products[0, 0]), weight)
 
     def moments(self, segment: int = 0) -> Moments:
-        """The linearised (sandwich) covariance; with groups, the jackknife over buckets."""
-        total, spread = self.total[segment], self.spread[segment]
-        weight, mean = total[0], total[1:] / total[0]
-        if self.grouped:
-            buckets = spread[spread[:, 0] > 0]
-            count, units = len(buckets), weight**2 / (buckets[:, 0] @ buckets[:, 0])
-            rest = weight - buckets[:, :1]
-            shifts = (buckets[:, 1:] - buckets[:, :1] * mean) / np.where(rest > 0, rest, np.nan)  # one group: no answer
-            covariance = shifts.T @ shifts * (count - 1) / count
-        else:
-            count, units = int(self.rows[segment]), weight**2 / spread[0, 0]
-            centre = np.column_stack([-mean, np.eye(len(mean))])
-            covariance = centre @ spread @ centre.T / weight**2 * (count / (count - 1) if count > 1 else np.nan)
-        return Moments(int(self.rows[segment]), mean, covariance, float(units), float(weight))
+        """With groups, the jackknife over buckets. Each further grouping adds what it shows beyond independent rows.
+
+        That is the two-way covariance of Cameron, Gelbach and Miller (2011), kept positive.
+        """
+        plain = self.of_independent_rows(segment)
+        if not self.buckets:
+            return plain
+        (first, *others), units = zip(*(_jackknife(cells[segment], plain) for cells in self.buckets), strict=True)
+        covariance = first + sum(_positive_part(other - plain.covariance) for other in others)
+        return replace(plain, covariance=covariance, units=min(units))
+
+
+def _jackknife(cells: Array, plain: Moments) -> tuple[Array, float]:
+    buckets = cells[cells[:, 0] > 1e-12 * plain.weight]
+    count, rest = len(buckets), plain.weight - buckets[:, :1]
+    shifts = (buckets[:, 1:] - buckets[:, :1] * plain.mean) / (rest if count > 1 else np.nan)
+    return shifts.T @ shifts * (count - 1) / count, plain.weight**2 / float(buckets[:, 0] @ buckets[:, 0])
+
+
+def _positive_part(matrix: Array) -> Array:
+    """Without its negative eigenvalues. Terms are scaled first, so that their units do not matter."""
+    if not np.isfinite(matrix).all():
+        return matrix
+    scale = np.sqrt(np.abs(matrix.diagonal()))
+    scales = np.outer(*[np.where(scale > 0, scale, 1)] * 2)
+    sizes, axes = np.linalg.eigh(matrix / scales)
+    positive: Array = (axes * np.maximum(sizes, 0)) @ axes.T * scales
+    return positive
 
 
 def add_up(terms: Sequence[Array], objects: Objects, segment: Array | None = None, segments: int = 1) -> Sums:
@@ -61,20 +96,21 @@ def add_up(terms: Sequence[Array], objects: Objects, segment: Array | None = Non
     if objects.weight is not None:
         table *= objects.weight
     rows = np.array([len(objects)]) if segment is None else np.bincount(segment, minlength=segments)
-    if objects.group is not None:
-        buckets = int(np.clip(2**20 // segments, 64, 8192))
-        cell = (objects.group % np.uint64(buckets)).astype(np.intp) + (0 if segment is None else segment * buckets)
-        cells = np.stack([np.bincount(cell, row, segments * buckets) for row in table], axis=-1)
-        cells = cells.reshape(segments, buckets, -1)
-        return Sums(rows, cells.sum(axis=1), cells, grouped=True)
     products = np.empty((segments, len(table), len(table)))
     for i, j in zip(*np.triu_indices(len(table)), strict=True):
         summed = table[i] @ table[j] if segment is None else np.bincount(segment, table[i] * table[j], segments)
         products[:, i, j] = products[:, j, i] = summed
+    buckets = [_by_bucket(table, group, segment, segments) for group in objects.groupings]
     if objects.weight is None:
-        return Sums(rows, products[:, 0], products, grouped=False)
+        return Sums(rows, products[:, 0], products, buckets)
     sums = [row.sum(keepdims=True) if segment is None else np.bincount(segment, row, segments) for row in table]
-    return Sums(rows, np.stack(sums, axis=-1), products, grouped=False)
+    return Sums(rows, np.stack(sums, axis=-1), products, buckets)
+
+
+def _by_bucket(table: Array, group: Array, segment: Array | None, segments: int) -> Array:
+    buckets = int(np.clip(2**20 // segments, 64, 8192))
+    cell = (group % np.uint64(buckets)).astype(np.intp) + (0 if segment is None else segment * buckets)
+    return np.stack([np.bincount(cell, row, segments * buckets) for row in table], -1).reshape(segments, buckets, -1)
 
 
 def moments_of(terms: Sequence[Array], objects: Objects) -> Moments:

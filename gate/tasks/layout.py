@@ -21,8 +21,17 @@ class Layout:
     key: Sequence[str] = ()
     """The columns that together are an object's id."""
     group: str | None = None
+    crossed: Sequence[str] = ()
+    """Further columns whose rows are not independent, whether stated or found."""
+    time: str | None = None
+    time_edges: Sequence[float] = ()
+    """Where each block of time but the first starts. The rows of a block count as one group."""
     weight: str | None = None
     features: Sequence[str] = ()
+    extrapolates: bool = True
+    """Whether one more run may lie beyond the reruns. Earlier versions excuse only what they did themselves."""
+    unreadable: Sequence[str] = ()
+    """Columns that would be features, but hold values of a type that cannot be searched."""
     drop_missing_target: bool = False
     named: Mapping[str, str] = field(default_factory=dict)
     """The columns that rules name, as the rule spells them and as the table does."""
@@ -44,10 +53,18 @@ class Layout:
         return 1 + (self.comparison.baseline is not None)
 
     @property
+    def is_grouped(self) -> bool:
+        return bool(self.group or self.crossed or self.time)
+
+    @property
     def core(self) -> list[str]:
         """What every pass reads."""
         further = self.user_defined.columns.values() if self.user_defined else ()
-        return list(dict.fromkeys([*self.task.columns, *further, *filter(None, (self.group, self.weight))]))
+        return list(
+            dict.fromkeys(
+                [*self.task.columns, *further, *filter(None, (self.group, *self.crossed, self.time, self.weight))]
+            )
+        )
 
     @property
     def everything(self) -> list[str]:
@@ -80,8 +97,13 @@ class Layout:
         objects = Objects(errors[comparison.candidate], baseline, shared, [errors[name] for name in comparison.reruns])
         if self.weight:
             objects.shared["weight"] = numbers(batch[self.weight])
-        if self.group:
-            objects.shared["group"] = hashes(batch[self.group], as_text=True)
+        groupings = [hashes(batch[name], as_text=True) for name in (self.group, *self.crossed) if name]
+        if self.time:
+            groupings.append(np.searchsorted(self.time_edges, numbers(batch[self.time]), "right").astype(np.uint64))
+        if groupings:
+            objects.shared["group"] = groupings[0]
+        if groupings[1:]:
+            objects.shared["crossed"] = np.column_stack(groupings[1:])
         if KEY in batch:
             objects.shared["key"] = batch[KEY].to_numpy()
         for asked, name in self.named.items():

@@ -99,7 +99,9 @@ class _Fetcher:
             return [rerun]
         if baseline := self.versions.get("baseline"):
             with _fetching(f"the versions before {baseline}"), talking():
-                return list(registry.earlier_passes(baseline, list(self.versions.values())))
+                earlier = list(registry.earlier_passes(baseline, list(self.versions.values())))
+            self.versions["reruns"] = rerun
+            return earlier
         if "baseline_alias" in self.versions:  # the first release
             return []
         raise GateError(

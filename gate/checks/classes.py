@@ -1,0 +1,126 @@
+"""Classes: among many, an average hides the loss of one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement
+from gate.core.objects import Array, Objects
+from gate.core.result import ClassResult, rounded
+from gate.core.wording import counted, percent, shorten
+from gate.policy.rule import Rule, ShareRule
+from gate.policy.values import allowance
+from gate.stats.moments import Moments, add_up
+from gate.stats.reruns import reach_of_runs
+from gate.stats.significance import standard_error, t_test
+
+_FEWEST_FOR_A_BULK = 8
+_WORST_CLASS = 4.0  # how far a retrain may move one class's recall, in the spread of all of them beyond sampling
+
+
+def worst_class(evidence: Evidence, rule: Rule) -> Measurement:
+    """The recall of the class that is most surely past the limit or, if none is past it, that lost most."""
+    objects, labels = evidence.objects, evidence.layout.task.classes
+    target = objects.shared["target"].astype(np.intp)
+    sums = add_up([run["label"] == target for run in objects.runs], objects, target, len(labels))
+    present = np.flatnonzero(sums.rows).tolist()
+    moments = [sums.moments(index) for index in present]
+    found = [
+        _recall(own, objects.baseline is not None, rule, labels[i], len(present))
+        for i, own in zip(present, moments, strict=True)
+    ]
+    order = sorted(range(len(found)), key=lambda place: _urgency(found[place], rule))
+    worst, reach = found[order[0]], None
+    if evidence.noise and objects.reruns:
+        runs = -moments[order[0]].mean[1:]
+        reach = reach_of_runs(runs.tolist(), extrapolate=evidence.layout.extrapolates) - runs[0]
+    elif evidence.noise:
+        reach = _WORST_CLASS * _spread(found)
+    records = sorted(_records(objects, labels, present, found), key=lambda one: one.recall - (one.baseline_recall or 0))
+    return replace(worst, retraining=reach, result_fields={"classes": records})
+
+
+def _recall(moments: Moments, compared: bool, rule: Rule, label: str, classes: int) -> Measurement:
+    """The variance is about zero, not about the mean, so that three rows lost out of three prove little."""
+    mean, units = moments.mean[: 1 + compared], moments.units
+    covariance = np.nan_to_num(moments.covariance[: len(mean), : len(mean)])
+    about = f"Recall of the class '{shorten(label)}' ({counted(moments.rows, 'row')})"
+    if not compared:
+        return Measurement(
+            float(mean[0]), None, covariance, units, picked_from=classes, sentence=f"{about} is {percent(mean[0])}"
+        )
+    (new, old), covariance = mean.tolist(), covariance + np.outer(mean, mean) / units
+    test = t_test("paired t-test", old - new, standard_error(covariance, [1, -1]), units, sides=1)
+    change = (
+        f"is unchanged at {percent(new)}"
+        if new == old
+        else f"{'fell' if new < old else 'rose'} from {percent(old)} to {percent(new)}"
+    )
+    return Measurement(
+        new, old, covariance, units, test, picked_from=classes, sentence=f"{about} {change}", details={"class": label}
+    )
+
+
+def _urgency(found: Measurement, rule: Rule) -> tuple[float, float]:
+    if found.baseline is None or found.covariance is None or not rule.limits_change:
+        return 0.0, found.value
+    relative, absolute = allowance(rule.max_decrease or 0.0)
+    excess = found.baseline - found.value - max(absolute + relative * found.baseline, rule.floor or 0.0)
+    error = standard_error(found.covariance, [1, relative - 1])
+    if excess <= 0:
+        return 1.0, found.value - found.baseline
+    return t_test("", excess, error, found.units, sides=1).p_value, -excess
+
+
+def _spread(found: Sequence[Measurement]) -> float:
+    """The standard deviation of the change in recall beyond sampling, from the median class. A few show none."""
+    if len(found) < _FEWEST_FOR_A_BULK:
+        return 0.0
+    changes = np.array([one.value - (one.baseline or 0.0) for one in found])
+    errors = np.array([standard_error(one.covariance, [1, -1]) for one in found if one.covariance is not None])
+    return float(np.sqrt(max(np.median((1.4826 * (changes - np.median(changes))) ** 2 - errors**2), 0)))
+
+
+def _records(
+    objects: Objects, labels: Sequence[str], present: Sequence[int], found: Sequence[Measurement]
+) -> Iterator[ClassResult]:
+    target, weight = objects.shared["target"].astype(np.intp), 1.0 if objects.weight is None else objects.weight
+    rows, totals = np.bincount(target), np.bincount(target, objects.weight)
+    losses = [np.bincount(target, model["loss"] * weight) for model in objects.models]
+    mistakes = _commonest_mistakes(target, objects.candidate["label"], len(labels))
+    for index, own in zip(present, found, strict=True):
+        loss, *baseline = (float(sums[index] / totals[index]) for sums in losses)
+        figures = {
+            "recall": own.value,
+            "baseline_recall": own.baseline,
+            "loss": loss,
+            "baseline_loss": next(iter(baseline), None),
+        }
+        mistake = labels[mistakes[index]] if index in mistakes else None
+        yield ClassResult.model_validate(
+            {"class": labels[index], "rows": int(rows[index]), "mistaken_for": mistake} | rounded(figures)
+        )
+
+
+def _commonest_mistakes(target: Array, label: Array, classes: int) -> dict[int, int]:
+    pairs, counts = np.unique((target * classes + label)[target != label], return_counts=True)
+    return dict(divmod(pair, classes) for pair in pairs[np.argsort(counts, kind="stable")].tolist())  # the last stays
+
+
+CHECKS = [
+    Check(
+        "classes",
+        "The worst class's recall",
+        ShareRule,
+        worst_class,
+        CLASSIFIERS,
+        reads=["target", "label", "loss"],
+        higher_is_better=True,
+        percent=True,
+        baseline="optional",
+        measures_reruns=True,
+        advice="Look at that class's training rows and weights, and at the class that it is now mistaken for.",
+        for_report={"min": 0},
+    )
+]

@@ -1,0 +1,98 @@
+"""Skill: does a model beat the best constant, which ignores its input?"""
+
+import math
+
+import numpy as np
+
+from gate.checks.base import CLASSIFIERS, NUMERIC, Check, Evidence, Measurement, UndefinedError
+from gate.core.objects import Array, Errors, Objects
+from gate.core.wording import percent
+from gate.policy.rule import Rule
+from gate.stats.curves import roc_auc
+
+_CHANCE = 2.0  # standard errors of a classifier's skill that luck alone may give it
+
+
+def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
+    """The share of the best constant's loss that the model removes: squared or absolute, whichever suits it more.
+
+    An overfitted model knows something and may still lose to a constant, so its even blend with one counts too.
+    """
+    target = objects.shared["target"]
+    constants = np.quantile(target, levels, method="inverted_cdf", weights=objects.weight)
+    predictions = model["quantiles"].T if "quantiles" in model else [model["prediction"]]
+
+    def pinball(share: float) -> float:
+        parts = zip(predictions, constants, levels, strict=True)
+        errors = ((target - share * own - (1 - share) * constant, level) for own, constant, level in parts)
+        return sum(objects.mean(np.maximum(level * error, (level - 1) * error)) for error, level in errors)
+
+    def squared(share: float) -> float:
+        return objects.mean((target - share * predictions[0] - (1 - share) * objects.mean(target)) ** 2)
+
+    losses = [pinball] if "quantiles" in model else [pinball, squared]
+    return max(1 - min(loss(1), loss(0.5)) / loss(0) for loss in losses)
+
+
+def _of_scores(objects: Objects, model: Errors, positive: int) -> float:
+    """2 ROC-AUC - 1, less what luck may give. Its variance without any skill is Mann and Whitney's."""
+    is_positive, rows = objects.shared["target"] == positive, len(objects)
+    ones = int(is_positive.sum())
+    luck = _CHANCE * math.sqrt((rows + 1) / (3 * ones * (rows - ones)))
+    return 2 * roc_auc(model["prediction"], is_positive, objects.weight)[0] - 1 - luck
+
+
+def _of_classes(objects: Objects, model: Errors) -> float:
+    """Cohen's kappa less what luck may give or, if that is more, the share of a constant's log loss that is removed."""
+    target, label = objects.shared["target"], model["label"]
+    size = int(max(target.max(), label.max())) + 1
+    actual, predicted = (np.bincount(codes, objects.weight, size) for codes in (target, label))
+    actual, predicted = actual / actual.sum(), predicted / predicted.sum()
+    chance = float(actual @ predicted)
+    spread = math.sqrt(max(chance + chance**2 - (actual * predicted) @ (actual + predicted), 0) / len(objects))
+    kappa = (objects.mean(target == label) - chance - _CHANCE * spread) / (1 - chance)
+    entropy = -float(actual @ np.log(np.where(actual > 0, actual, 1)))
+    return max(kappa, 1 - objects.mean(model["log_loss"]) / entropy) if "log_loss" in model else kappa
+
+
+def _measure(evidence: Evidence, rule: Rule) -> Measurement:
+    objects, task = evidence.objects, evidence.layout.task
+    if np.ptp(objects.shared["target"]) == 0:
+        raise UndefinedError("every target is the same, so no model can show any skill")
+
+    def skill(model: Errors) -> float:
+        if task.kind in NUMERIC:
+            return _of_numbers(objects, model, np.array(task.levels or [0.5]))
+        if task.kind == "probabilities" and task.positive is not None:
+            return _of_scores(objects, model, task.positive)
+        return _of_classes(objects, model)
+
+    value, *baseline = map(skill, objects.models)
+    verb = f"beats a constant by {percent(value)}" if value > 0 else "does not beat a constant"
+    doubt = (
+        "The baseline does no better than a constant, so nearly any model would pass beside it. "
+        "See that its column is the right one, in the target's units, with its rows and classes in order."
+    )
+    return Measurement(
+        value,
+        next(iter(baseline), None),
+        sentence=f"The candidate {verb}",
+        doubts={"weak_baseline": doubt} if baseline and baseline[0] < (rule.min or 0) else {},
+    )
+
+
+CHECKS = [
+    Check(
+        "skill",
+        "Skill",
+        Rule,
+        _measure,
+        [*NUMERIC, *CLASSIFIERS],
+        reads=["target", "prediction", "quantiles", "label", "log_loss"],
+        higher_is_better=True,
+        percent=True,
+        baseline="optional",
+        textbook=False,
+        advice="See that the right columns are read, in the target's units, with their rows and classes in order.",
+    )
+]

@@ -1,0 +1,48 @@
+"""Which values may stand in a CI log or a pull request: a region or a product line, but nothing of one person's."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+
+from gate.data.values import TEXT, is_ordered
+from gate.policy.where import BOUNDS, describe
+
+HIDDEN = "(see the report)"
+_FEW_VALUES = 60
+_ABOUT_PEOPLE = re.compile(
+    r"(?i)(^|[\W_])(id|uid|uuid|key|user|customer|client|patient|person|employee|member|account|name|username|surname"
+    r"|email|mail|phone|address|ip)$|(?-i:[a-z]I[dD])$"
+)
+_LABEL = re.compile(r"(?!.*(@|\d{5}|\d\W\d+\W\d+\W\d|^\d+ \w+ \w))\S{1,24}( \S{1,24}){0,3}")
+_CODE = re.compile(r"[^\W\d]{1,3}")
+
+
+def is_public(column: pl.Series, value: object) -> bool:
+    """It takes positive evidence: a short label in a column of few values, or a code of up to three letters."""
+    if value is None or isinstance(value, bool):
+        return True
+    if _ABOUT_PEOPLE.search(column.name) and column.n_unique() > 2:
+        return False
+    if column.dtype.is_temporal() or (column.dtype in TEXT and _CODE.fullmatch(str(value))):
+        return True
+    return column.n_unique() <= _FEW_VALUES and (column.dtype not in TEXT or bool(_LABEL.fullmatch(str(value))))
+
+
+def describe_publicly(where: Mapping[str, Any], frame: pl.DataFrame) -> str:
+    """A slice's rule in words, without the conditions whose values could be one person's."""
+    shown = {name: all(_verdicts(frame[name], condition)) for name, condition in where.items()}
+    return describe({name: condition if shown[name] else HIDDEN for name, condition in where.items()})
+
+
+def _verdicts(column: pl.Series, condition: Any) -> Iterator[bool]:
+    """Bounds describe many people, unless they are on an id. Words and other derived values are common ones."""
+    if isinstance(condition, list):
+        yield from (verdict for item in condition for verdict in _verdicts(column, item))
+    elif not isinstance(condition, dict):
+        yield is_public(column, condition)
+    elif "not" in condition:
+        yield from _verdicts(column, condition["not"])
+    elif condition.keys() & BOUNDS.keys():
+        yield is_ordered(column.dtype) and not _ABOUT_PEOPLE.search(column.name)

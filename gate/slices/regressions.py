@@ -1,0 +1,138 @@
+"""Which of the confirmed slices regressed: past the limit, beyond sampling noise, and beyond retraining noise."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gate.data.sample import Sample
+from gate.data.select import Selector
+from gate.slices.confirm import BASELINE_ERROR, BASELINE_LOSS, ERROR, LOSS, TYPICAL_ERROR, Slice
+from gate.slices.propose import Limit
+from gate.slices.retraining import RetrainingNoise
+from gate.stats.reruns import reach_of_runs
+from gate.stats.significance import Test
+
+# Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
+# sqrt(s); where their predictions do, by up to this times s. docs/statistics.md says how both were measured.
+_WORST_LOSS, _WORST_SHIFT = 1.7, 6.0
+_LEAST = 0.25
+
+
+@dataclass(frozen=True)
+class Regression:
+    piece: Slice
+    value: float
+    """The rise in loss, relative unless the limit is absolute; or for a shifted slice the rise in bias."""
+    limit: float
+    test: Test
+    """Of "it is really within the limit"."""
+    p_value: float
+    """Of "it is no worse at all"."""
+    retraining: float | None
+    """The value that retraining alone may reach."""
+
+    @property
+    def is_noise(self) -> bool:
+        return self.retraining is not None and self.limit < self.value <= self.retraining
+
+
+@dataclass(frozen=True)
+class Judge:
+    limit: Limit
+    level: float
+    whole: Slice
+    noise: RetrainingNoise | None
+    rows: int
+    """Of the table."""
+    extrapolate: bool
+    """Whether one more run may lie beyond the reruns that were seen."""
+
+    def regressions(self, slices: Sequence[Slice], sample: Sample) -> list[Regression]:
+        """The strongest first, without those that repeat a stronger one's rows."""
+        found = [self._of_shift(one) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
+        return list(_distinct(sorted(filter(self._stands_out, found), key=self._weakness), sample))
+
+    def of_loss(self, piece: Slice) -> Regression:
+        limit, base = self.limit, self.limit.base(piece.mean[BASELINE_LOSS]) or piece.mean[LOSS] or 1.0
+        unit = 1.0 if limit.absolute else base
+        test, reach = piece.test_rise(limit.relative, limit.absolute, limit.base(piece.mean[BASELINE_LOSS])), None
+        if self.noise is not None and piece.proposal.where:
+            worst = _WORST_LOSS * math.sqrt(self.noise.of_loss(piece.moments.rows / self.rows))
+            allowed = math.expm1(math.log1p(max(limit.relative + limit.absolute / base, 0)) + worst)
+            reach = base * allowed / math.sqrt(self._level(piece, BASELINE_LOSS))
+            if runs := piece.of_reruns(LOSS):
+                reach = max(reach, self._beyond(piece.mean[BASELINE_LOSS], runs))
+            reach /= unit
+        return Regression(
+            piece, piece.rise / unit, limit.relative + limit.absolute, test, piece.test_rise().p_value, reach
+        )
+
+    def _of_shift(self, piece: Slice) -> Regression:
+        """The predictions must surely have moved, and surely away from the targets."""
+        limit, mean = self.limit.shift or 0.0, piece.mean
+        unit = max(mean[TYPICAL_ERROR], _LEAST * self.whole.mean[TYPICAL_ERROR]) or 1.0
+        side, reach = math.copysign(1, mean[ERROR]), None
+        moved = piece.test({ERROR: side, BASELINE_ERROR: -side}, limit * unit)
+        away = piece.test({ERROR: side, BASELINE_ERROR: side}, limit * unit, cost=math.log(4))
+        test = max(moved, away, key=lambda one: one.p_value)
+        if self.noise is not None:
+            worst = _WORST_SHIFT * self.noise.of_predictions(piece.moments.rows / self.rows)
+            reach = limit + worst / math.sqrt(self._level(piece, TYPICAL_ERROR))
+            if runs := piece.of_reruns(ERROR):
+                reach = max(reach, self._beyond(abs(mean[BASELINE_ERROR]), np.abs(runs).tolist()) / unit)
+        return Regression(
+            piece, (abs(mean[ERROR]) - abs(mean[BASELINE_ERROR])) / unit, limit, test, test.p_value, reach
+        )
+
+    def _beyond(self, baseline: float, runs: Sequence[float]) -> float:
+        return reach_of_runs([baseline, *runs], extrapolate=self.extrapolate) - baseline
+
+    def _level(self, piece: Slice, term: int) -> float:
+        """How easy the slice is beside the table. The same noise is a larger share of a smaller error."""
+        return float(np.clip(piece.mean[term] / (self.whole.mean[term] or math.inf), _LEAST, 1))
+
+    def _stands_out(self, found: Regression) -> bool:
+        if found.p_value >= self.level:
+            return False
+        if found.piece.proposal.kind == "shifted":
+            return not found.is_noise
+        large = found.value > (found.limit / 2 if self.limit.absolute else min(found.limit, 0.1))
+        return large and found.piece.test_rise(self._elsewhere(found.piece)).p_value < self.level
+
+    def _elsewhere(self, piece: Slice) -> float:
+        """The relative rise in the loss of all the other rows, if it rose."""
+        new, old = (self.whole.total(term) - piece.total(term) for term in (LOSS, BASELINE_LOSS))
+        return max(new / old - 1, 0) if old > 0 else 0.0
+
+    def _weakness(self, found: Regression) -> tuple[bool, bool, bool, float]:
+        """Sure ones come first. Among them, the one that holds the most harm in the fewest rows does."""
+        piece = found.piece
+        excess = piece.rise - self._elsewhere(piece) * piece.mean[BASELINE_LOSS]
+        unsure = found.test.p_value >= self.level or found.value <= found.limit
+        return (
+            unsure or found.is_noise,
+            unsure,
+            piece.proposal.kind == "shifted",
+            -excess * math.sqrt(piece.moments.weight),
+        )
+
+
+def chance_of_standing_out(piece: Slice, whole: Slice) -> float:
+    """The corrected p-value of "this weak or strong slice is nothing special"."""
+    if piece.proposal.kind == "weak":
+        return piece.test({LOSS: 1}, whole.mean[LOSS]).p_value
+    if len(whole.mean) == 1:
+        return piece.test({LOSS: -1}, -whole.mean[LOSS]).p_value
+    return piece.test({LOSS: -1, BASELINE_LOSS: min(1 + whole.increase(), 1)}).p_value
+
+
+def _distinct(found: Sequence[Regression], sample: Sample) -> Iterator[Regression]:
+    selector, taken = Selector(sample.frame, {}), np.zeros(len(sample.frame), bool)
+    for one in found:
+        rows = selector.rows(one.piece.proposal.where)
+        harm = np.maximum(sample.objects.rise, 0) * rows
+        if harm[taken].sum() <= 0.75 * harm.sum():
+            taken |= rows
+            yield one

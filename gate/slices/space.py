@@ -1,0 +1,32 @@
+"""What a search looks through: a sample's columns as features, and the columns that it must leave out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from gate.data.sample import Sample
+from gate.slices.columns import make_features
+from gate.slices.features import Feature
+from gate.slices.leakage import honest_features
+from gate.tasks.layout import Layout
+
+MIN_ROWS = 10
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    sample: Sample
+    features: Sequence[Feature]
+    left_out: Mapping[str, str]
+    """Why, by column."""
+
+
+def search_space(sample: Sample, layout: Layout, min_rows: int = MIN_ROWS) -> SearchSpace:
+    """`min_rows` is the size of the smallest slice, in rows of the table."""
+    models = [layout.task.models[name] for name in layout.comparison.names[: layout.models]]
+    names = honest_features(sample.frame, layout.features, sample.objects, [own[0] for own in models if len(own) == 1])
+    features = make_features(sample.frame, names, max(round(min_rows * sample.rate), 2))
+    unused = set(names) - {feature.name for feature in features}
+    left_out = dict.fromkeys(layout.unreadable, "nested or binary values")
+    left_out |= dict.fromkeys(sorted(set(layout.features) - set(names)), "a model's output or the target")
+    left_out |= {name: "no value is common" for name in sorted(unused) if sample.frame[name].n_unique() > 1}
+    return SearchSpace(sample, features, left_out)
