@@ -46,6 +46,8 @@ class Digest(Record):
     fingerprint: str | None = None
     model: str | None = None
     title: str = ""
+    page: str = "summary.md"
+    """The file to open first."""
     sentences: list[str] = Field(default_factory=list)
     """Why the run got its verdict. The first release kept none."""
     breached: list[str] = Field(default_factory=list)
@@ -76,6 +78,10 @@ def prominence(check: CheckResult) -> tuple[bool, int]:
     return check.segment is not None, URGENCY.index(check.status)
 
 
+def first_page(result: Result) -> str:
+    return "report.html" if "report.html" in result.files else "summary.md"
+
+
 def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Digest:
     """`worst` is the header and the rows of the sample of worst objects."""
     measured = [check for check in result.checks if check.value is not None]
@@ -100,6 +106,7 @@ def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Diges
         fingerprint=result.fingerprint,
         model=result.models.get("candidate"),
         title=result.title,
+        page=first_page(result),
         sentences=[shorten(sentence, 400) for sentence in _reasons(result)],
         breached=list(dict.fromkeys(shorten(c.label, 120) for c in result.checks if c.status == "fail"))[:10],
         points=points,

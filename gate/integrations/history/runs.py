@@ -42,7 +42,9 @@ def read_runs(experiment: str | None, last: int, only: str | None) -> Runs:
     while len(found) <= last:
         page = _page([chosen.experiment_id], f"{_GATED} AND {only}" if only else _GATED, min(_PAGE, last + 1), token)
         found += [
-            Run(run.info.run_id, digest, link_to(run)) for run in page if (digest := Digest.from_tags(run.data.tags))
+            Run(run.info.run_id, digest, link_to(run, digest.page))
+            for run in page
+            if (digest := Digest.from_tags(run.data.tags))
         ]
         if not (token := page.token):
             break

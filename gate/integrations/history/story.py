@@ -77,12 +77,14 @@ def tell(found: Runs) -> Story:
     ]
     verdicts = ", ".join(f"{count:,} {verdict}" for verdict, count in Counter(run.verdict for run in runs).items())
     moved = trends(runs)
+    if still := [trend.label for trend in moved if trend.still]:
+        notes.append(f"The same in every run: {listing(still)}.")
     return Story(
         headline=f"{found.experiment}: {'the last ' * found.more}{counted(len(runs), 'gated run')} ({verdicts})",
         releases=releases,
         viewer=found.viewer,
         data_changes=changes,
-        trends=moved,
+        trends=[trend for trend in moved if not trend.still],
         decay=[sentence for trend in moved if (sentence := _decay(trend))],
         no_decay=_no_decay(runs, moved),
         notes=notes,

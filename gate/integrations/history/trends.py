@@ -10,7 +10,6 @@ from gate.integrations.history.digest import Digest, Point
 FEWEST_PASSES = 3
 _LEVEL = 0.01
 _UNRULED_SLACK = [(0.05, 0.0)]
-_COMPARISONS = ("slices", "worse_share")  # their values already are a change from each run's own baseline
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,12 @@ class Trend:
     points: dict[int, Point]
     """By the run's place."""
     decay: Decay | None
+
+    @property
+    def still(self) -> bool:
+        """Whether several runs all passed with one value."""
+        seen = {(point.value, point.status) for point in self.points.values()}
+        return len(self.points) > 1 and len(seen) == 1 and seen.pop()[1] in ("pass", "skipped")
 
 
 def same_data(left: Digest, right: Digest) -> bool | None:
@@ -46,7 +51,9 @@ def trends(runs: Sequence[Digest]) -> list[Trend]:
         points = {i: run.points[label] for i, run in enumerate(runs) if label in run.points and run.loss == latest.loss}
         points = {place: point for place, point in points.items() if point.options == now.options}
         passed = {place: point for place, point in points.items() if runs[place].verdict == "pass"}
-        decay = None if label.startswith(_COMPARISONS) else _decay(passed, runs, len(latest.points), label == "loss")
+        # A check without a figure for the baseline, such as `slices`, already is a change from each run's own.
+        is_change = now.baseline is None and any(point.baseline is not None for point in latest.points.values())
+        decay = None if is_change else _decay(passed, runs, len(latest.points), label == "loss")
         found.append(Trend(label, points, decay))
     return found
 

@@ -179,10 +179,10 @@ def viewer() -> str | None:
     return None if uri.startswith(("http", "databricks")) else shlex.join(["mlflow", "ui", "--backend-store-uri", uri])
 
 
-def link_to(run: Any) -> str | None:
-    """The run's artifacts on its server, or where `viewer` would serve them."""
+def link_to(run: Any, file: str) -> str | None:
+    """One of the gate's files on the run's server, or where `viewer` would serve it."""
     server = "http://127.0.0.1:5000" if viewer() else shown_uri().rstrip("/")
-    page = f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts"
+    page = f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts/gate/{file}"
     return page if server.startswith("http") else None
 
 

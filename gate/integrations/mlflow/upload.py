@@ -14,7 +14,7 @@ from typing import Any
 from gate.core.problems import GateError
 from gate.core.result import Result
 from gate.core.wording import shorten
-from gate.integrations.history.digest import digest
+from gate.integrations.history.digest import digest, first_page
 from gate.integrations.mlflow import entries, registry
 from gate.integrations.mlflow.store import (
     Limited,
@@ -53,7 +53,7 @@ def upload(folder: Path, run_id: str | None, experiment: str | None, promote: st
             raise GateError(f"{folder} does not hold {name}, which its result.json lists. Run `gate check` again.")
     with talking():
         run = _log(result, folder, run_id, experiment)
-    run_id, lines = str(run.info.run_id), [_whereabouts(run)]
+    run_id, lines = str(run.info.run_id), [_whereabouts(run, result)]
     try:
         with talking():
             return Receipt(run_id, lines + registry.record(result, run_id, promote))
@@ -91,10 +91,10 @@ def _end(run: Any, status: str) -> None:
     Limited(_get_store()).update_run_info(run.info.run_id, RunStatus.from_string(status), time.time_ns() // 10**6, None)
 
 
-def _whereabouts(run: Any) -> str:
+def _whereabouts(run: Any, result: Result) -> str:
     if command := viewer():
         return f"MLflow: run {run.info.run_id}. See it with `{command}`"
-    return f"MLflow: {link_to(run) or f'run {run.info.run_id}'}"
+    return f"MLflow: {link_to(run, first_page(result)) or f'run {run.info.run_id}'}"
 
 
 def _fill(run: Any, result: Result, folder: Path, judged: float) -> None:
