@@ -16,7 +16,7 @@ from gate.core import limits
 from gate.core.problems import GateError
 from gate.data.decoding import blocks, decoded
 from gate.data.files import File, reading
-from gate.data.sheets import UNEVEN
+from gate.data.sheets import UNEVEN, NoRowsError
 from gate.data.table import BATCH_BYTES, batch_rows
 
 _END = "\x1c"  # ASCII's file separator, on a line of its own after each file
@@ -106,7 +106,7 @@ def delimited(files: Sequence[File]) -> Iterator[Delimited]:
         with path.open(encoding="utf-8") as text:
             lines = _first_lines(text.read(2**20))
         if not lines:
-            raise GateError(f"{files[0].name} is empty.")
+            raise NoRowsError(f"{files[0].name} is empty.")
         separator = _separator(lines)
         if (fields := max(line.count(separator) for line in lines) + 1) > limits.COLUMNS:
             raise GateError(f"{files[0].name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")

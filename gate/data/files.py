@@ -9,7 +9,7 @@ import sys
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -22,7 +22,11 @@ from gate.core.problems import GateError, without_secrets
 from gate.core.wording import shorten
 
 _PACKED = (".gz", ".bz2", ".zst", ".lz4", ".xz", ".zip")
-_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi"}
+_LOGS = {
+    "Delta": ("_delta_log", ".+"),
+    "Hudi": (".hoodie", ".+"),
+    "Iceberg": ("metadata", r"(v\d+|\d+-.+?)(\.gz)?\.metadata\.json(\.gz)?"),
+}
 
 
 @contextmanager
@@ -140,32 +144,35 @@ def find_files(source: str) -> list[File]:
     return files
 
 
-def _refuse_versioned(store: Any, paths: Iterable[str], name: str) -> None:
-    if found := versioned_table(store, paths):
+def _refuse_versioned(store: Any, paths: Sequence[str], name: str) -> None:
+    from pyarrow import fs
+
+    def names_in(folder: str) -> list[str]:
+        with suppress(OSError):  # the user may have rights to the table's own folder alone
+            return [info.base_name for info in store.get_file_info(fs.FileSelector(folder, allow_not_found=True))]
+        return []
+
+    real = [Path(path).resolve().as_posix() for path in paths] if store.type_name == "local" else []
+    refuse_versioned([*paths, *real], names_in, name)
+
+
+def refuse_versioned(paths: Iterable[str], names_in: Callable[[str], list[str]], name: str) -> None:
+    if found := versioned_table(paths, names_in):
         raise GateError(
-            f"{name} reaches the files of {found[0]} table, which also hold its deleted rows. Read the table with "
-            "--engine spark, or load it with its own library and pass it to gate.check."
+            f"{name} reaches the files of a versioned {found[0]} table, which also hold its deleted rows. Give the "
+            "table's own folder or name with --engine spark, or load it with its own library and pass it to gate.check."
         )
 
 
-def versioned_table(store: Any, paths: Iterable[str]) -> tuple[str, str] | None:
+def versioned_table(paths: Iterable[str], names_in: Callable[[str], list[str]]) -> tuple[str, str] | None:
     """The kind and the folder of a lakehouse table that one of the files lies in, however deep."""
-    from pyarrow import fs
-
-    if store.type_name == "local":
-        paths = [real for path in paths for real in (path, Path(path).resolve().as_posix())]
     steps = {tuple(path.split("/")[:-1]) for path in paths}
     # A partition's folder is never a table's, and there may be thousands of them.
     folders = {"/".join(own[:end]) for own in steps for end in range(1, len(own) + 1) if "=" not in own[end - 1]}
     for folder in sorted(folders):
-        with suppress(OSError):  # the user may have rights to the table's own folder alone
-            for log, kind in _LOGS.items():
-                if store.get_file_info(f"{folder}/{log}").type == fs.FileType.Directory:
-                    return kind, folder
-            if store.get_file_info(f"{folder}/metadata").type == fs.FileType.Directory:
-                listed = store.get_file_info(fs.FileSelector(f"{folder}/metadata"))
-                if any(re.fullmatch(r"(v\d+|\d+-.+?)(\.gz)?\.metadata\.json(\.gz)?", i.base_name) for i in listed):
-                    return "an Iceberg", folder
+        for kind, (log, entry) in _LOGS.items():
+            if any(re.fullmatch(entry, name) for name in names_in(f"{folder}/{log}")):
+                return kind, folder
     return None
 
 

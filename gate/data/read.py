@@ -1,9 +1,11 @@
 """Opens whatever the user gave as a table."""
 
+import importlib.util
 import os
 import re
 from codecs import BOM_UTF8
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -47,19 +49,41 @@ def open_table(
     text: Collection[str] = (),
     hidden: Collection[str] = (),
     decimal: str | None = None,
+    engine: str | None = None,
 ) -> Table:
-    """`Wanted` explains the options."""
+    """`Wanted` explains the options. With the engine `spark`, text may also be a table's name."""
     wanted = Wanted(exclude, text, hidden, decimal)
     if isinstance(data, Table):
         return data
     if type(data).__module__.startswith("pyspark."):
-        from gate.data.spark import open_spark
+        from gate.data.spark_files import open_frame
 
-        return open_spark(data, wanted)
+        return open_frame(data, wanted)
+    if engine == "spark" and (table := _on_spark(data, wanted)):
+        return table
     if isinstance(data, str | os.PathLike):
         with reading(source := os.fspath(data)):
             return with_fields(_from_files(source, wanted), wanted)
     return with_fields(LocalTable.of("the table", standardised(_from_memory(data, wanted))), wanted)
+
+
+def _on_spark(data: Any, wanted: Wanted) -> Table | None:
+    """None for what the driver reads itself: a pipe, JSON, Excel, Arrow and whatever is in memory."""
+    if importlib.util.find_spec("pyspark") is None:
+        raise GateError(
+            'Spark is not installed. Install the gate with its extra `spark`: pip install ".[spark]" in its checkout.'
+        )
+    if not isinstance(data, str | os.PathLike) or (source := os.fspath(data)) == "-":
+        return None
+    suffix = File(None, source.partition("#")[0], "", {}).suffix
+    if os.path.isdir(source):
+        with suppress(GateError):
+            suffix = find_files(source)[0].suffix
+    if (kind := _FORMATS.get(suffix)) in ("JSON", "Excel", "Arrow"):
+        return None
+    from gate.data.spark_files import open_path
+
+    return open_path(source, wanted, without_secrets(source), is_csv=kind == "CSV")
 
 
 def _from_files(source: str, wanted: Wanted) -> LocalTable:

@@ -29,6 +29,10 @@ _WHOLE = re.compile(r"-?\d+")
 Row = Sequence[str]
 
 
+class NoRowsError(GateError):
+    """Which is no fault in one part of a table."""
+
+
 @dataclass(frozen=True)
 class _Header:
     lines: Sequence[Row]
@@ -57,7 +61,7 @@ def named_cells(grids: Iterable[tuple[File, pl.DataFrame]], name: str, wanted: W
             constants = [pl.lit(value).alias(key) for key, value in folders.items()]
             yield (frame.with_columns(constants) if folders else frame)[first[1]]
     if not any_rows:
-        raise GateError(f"{name} has a header, but no rows." if first else f"{name} is empty.")
+        raise NoRowsError(f"{name} has a header, but no rows." if first else f"{name} is empty.")
 
 
 def _without_blank_rows(cells: pl.DataFrame) -> pl.DataFrame:

@@ -126,14 +126,10 @@ def _open_data(request: Request, loaded: Loaded, given: Mapping[str, Source]) ->
 
 
 def _open(request: Request, loaded: Loaded, data: Any, exclude: Sequence[str] = (), text: Sequence[str] = ()) -> Table:
-    if request.engine == "spark":
-        from gate.data.spark import spark_frame
-
-        data = spark_frame(data)
     columns = loaded.policy.columns
     names = [*(id_names(request.id) or columns.key), *listed(columns.group or [])]
     hidden = [name for name in (*names, columns.weight) if name and is_excluded(name, columns.exclude)]
-    return open_table(data, exclude=exclude, text=[*text, *names], hidden=hidden)
+    return open_table(data, exclude=exclude, text=[*text, *names], hidden=hidden, engine=request.engine)
 
 
 def _without(table: Table, columns: Collection[str]) -> Table:

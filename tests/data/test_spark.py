@@ -16,6 +16,11 @@ from conftest import ROOT
 from tables import classification_table, judge, regression_table
 
 import gate
+from gate.data.files import File
+from gate.data.read import open_table
+from gate.data.unwrap import unwrapped
+
+pytestmark = [pytest.mark.spark, pytest.mark.slow]
 
 CLASSES = {"prediction": "new_*", "baseline": "old_*"}
 MAE = {"mae": {"max": 9}}
@@ -74,15 +79,62 @@ def test_a_plugin_beside_the_policy_reaches_the_executors(spark, own_registry):
     assert assert_same(table, distributed(spark, table), **policy).loss == "steep"
 
 
-@pytest.mark.parametrize("partitions", [1, 5])
-def test_regression_with_segments_groups_and_weights(spark, partitions):
+@pytest.mark.parametrize("road", ["files", "shuffled"])
+def test_regression_with_segments_groups_and_weights(spark, road):
     table = regression_table(6000, broken=3)
     table = table.assign(user=table.id // 3, day=pd.Timestamp("2024-01-01") + pd.to_timedelta(table.id % 90, "D"))
     table = table.rename(columns={"noise": "a.b `c`"})
     policy = {"columns": {"group": "user", "weight": "size"}}
     policy["segments"] = [{"by": "region"}, {"where": {"day": {"below": "p10"}}}]
-    result = assert_same(table, distributed(spark, table).repartition(partitions), **policy)
+    table.to_parquet("t", partition_cols=["region"], coerce_timestamps="us", row_group_size=200)
+    frame = spark.read.parquet(str(Path("t").absolute())).select(*(f"`{name.replace('`', '``')}`" for name in table))
+    frame = frame if road == "files" else frame.repartition(5)
+    assert (open_table(frame).parts is not None) == (road == "files")
+    result = assert_same(table, frame, **policy)
     assert result.slices[0].where == {"region": "north"}
+
+
+def test_executors_read_files_themselves_only_where_spark_would_give_the_same_rows(spark):
+    frame = distributed(spark, regression_table(50))
+    for changed in (frame.where("id > 3"), frame.limit(9), frame.withColumn("size", frame.noise)):
+        assert open_table(changed).parts is None
+    table = open_table(spark.read.schema("id long, added double").parquet(str(Path("t.parquet").absolute())))
+    assert table.parts is not None
+    assert (table.collect(["id", "added"]).null_count().row(0), table.parts) == ((0, 50), None)
+
+
+def test_csv_parts_are_read_by_the_executors(spark, monkeypatch):
+    table = regression_table(3000, broken=3).round(4).assign(day=pd.Timestamp("2024-01-31"), code="7")
+    table.loc[2999, "code"] = "007"
+    Path("parts").mkdir()
+    for part, rows in enumerate((table[:0], table[:2000], table[2000:])):
+        rows.to_csv(f"parts/{part}.csv", index=False, sep=";", decimal=",")
+    local = open_table("parts", exclude=["region"], hidden=["region"], text=["region"])
+    monkeypatch.setattr(File, "open", None)  # the driver's alone
+    remote = open_table("parts", exclude=["region"], hidden=["region"], text=["region"], engine="spark")
+    assert remote.collect(list(table)).sort("id").equals(local.collect(list(table)))
+
+
+def test_structs_vectors_and_wrapped_features(spark):
+    from pyspark.ml.functions import array_to_vector
+    from pyspark.sql.functions import expr
+
+    frame = spark.range(40).selectExpr("decimal(id) as id", "named_struct('price', concat('$', id)) as item")
+    table = unwrapped(open_table(frame.withColumn("v", array_to_vector(expr("array(0.5d, 2d)")))), ["item.price"])
+    assert table.collect(["id", "item.price", "v"]).sort("id").row(-1) == (39, 39, [0.5, 2])
+
+
+def test_a_path_into_a_lakehouse_table_is_refused_and_its_folder_is_read_in_its_format(spark):
+    Path("lake/_delta_log").mkdir(parents=True)
+    Path("lake/_delta_log/0.json").write_text("{}")
+    frame = distributed(spark, regression_table(50), "lake/a.parquet")
+    for source, cause in (
+        (frame, "deleted rows"),
+        ("lake/*.parquet", "deleted rows"),
+        ("lake", "lacks the delta connector"),
+    ):
+        with pytest.raises(gate.GateError, match=cause):
+            open_table(source, engine="spark")
 
 
 def test_a_task_that_fails_once_is_retried_and_counted_once(spark):
@@ -120,6 +172,9 @@ def test_a_baseline_frame_is_joined_by_id_and_bad_input_is_named(spark):
     ours, theirs = frame.drop("baseline"), frame.selectExpr("string(id) as id", "target", "baseline as prediction")
     options = {"task": "regression", "id": "id"}
     assert judge(ours, MAE, baseline_from=theirs, **options).checks == judge(table, MAE).checks
+    keys = [("id", "id"), ("target", "target")]
+    joined = open_table(ours).joined(open_table(theirs), keys, {"prediction": "old"}).head(["id", "old"])
+    assert joined.sort("id")["old"].to_list() == table.baseline.tolist()
     with pytest.raises(gate.GateError, match="1 id is absent"):
         judge(ours, MAE, baseline_from=theirs.where("id != 7"), **options)
     with pytest.raises(gate.GateError, match=r"'prediction' is empty or NaN in 1 row: id 3\. "):
