@@ -96,7 +96,7 @@ def digest(result: Result, worst: Sequence[Sequence[str]], time: float) -> Diges
         unruled = Point(status="skipped", value=result.mean_loss, baseline=result.baseline_mean_loss)
         points = {"loss": unruled} | points
     searched = result.slices or "report.html" in result.files or any(c.label == "slices" for c in measured)
-    slices = [piece for piece in result.slices if piece.kind != "strong"][:20]
+    slices = [piece for piece in result.slices if piece.kind != "strong" and not piece.within_noise][:20]
     return Digest(
         time=time,
         verdict=result.verdict,
