@@ -16,4 +16,5 @@ SAMPLED_OBJECTS = 2_000_000  # ... and a sample of this size beyond
 EXACT_PROBABILITIES = 50_000_000  # ... or fewer, where a curve needs the probability of each of many classes
 SEARCH_OBJECTS = 100_000  # the uniform sample that keeps its features
 SEARCH_CELLS = 15_000_000  # ... which shrinks for wide tables
+SEARCH_BYTES = 250_000_000  # ... and for long text
 SEGMENT_FILES = 200

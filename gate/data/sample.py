@@ -30,6 +30,12 @@ def chosen(key: Array, rate: float | Array) -> Array:
     return picked
 
 
+def rows_of(frame: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """With their text copied. Polars would point into the whole batch's, and so keep all of it in memory."""
+    picked = frame[rows]
+    return picked.with_columns(pl.col(pl.String) + "") if pl.String in picked.dtypes else picked
+
+
 def bits(values: Array) -> Array:
     bits: Array = np.add(values, 0.0, dtype=float).view(np.uint64)  # adding zero turns -0 into 0
     return bits

@@ -102,6 +102,8 @@ class SparkTable(Table):
     schema: pl.Schema
     frame: Any
     parts: Parts | None = None
+    sides: Sequence[Table] = ()
+    """The tables that it joins, whose rows stay cached while it lives."""
 
     def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:
         schema = {name: self.schema[name] for name in columns}
@@ -139,6 +141,8 @@ class SparkTable(Table):
         return [summary for (summary,) in found] if all(found) else None
 
     def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> pl.DataFrame:
+        if self.sides and all(name in self.sides[0].schema for name in columns):  # which spares a shuffle
+            return self.sides[0].head(columns, rows)
         schema = {name: self.schema[name] for name in columns}
         with translated(self.name):
             return next(frames(self.numbered(schema).limit(rows).toArrow().to_batches(), schema))
@@ -177,6 +181,4 @@ class SparkTable(Table):
             )
             refuse_unmatched(left, right, self.name, "the baseline table" if other.name == self.name else other.name)
         schema = pl.Schema({**self.schema, **{new: other.schema[old] for old, new in names.items()}})
-        joined = SparkTable(self.name, schema, left.join(right, ID).drop(ID), self.parts)
-        weakref.finalize(joined, lambda *_: None, self, other).atexit = False  # their rows stay cached while it lives
-        return joined
+        return SparkTable(self.name, schema, left.join(right, ID).drop(ID), self.parts, (self, other))

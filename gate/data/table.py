@@ -1,5 +1,6 @@
 """A table is anything that can hand its rows, batch by batch, to a function whose results merge."""
 
+import math
 import operator
 import os
 from abc import ABC, abstractmethod
@@ -35,10 +36,14 @@ def batch_rows(columns: int) -> int:
     return max(min(_BATCH_ROWS, _BATCH_CELLS // max(columns, 1)), 1024)
 
 
+def _may_be_long(dtype: pl.DataType) -> bool:
+    return dtype in (pl.String, pl.Binary) or dtype.is_nested()
+
+
 def rebatched(pieces: Iterable[pl.DataFrame], schema: dict[str, pl.DataType], size: int) -> Iterator[pl.DataFrame]:
     """Batches of one size, however the rows are stored, unless the rows are very long. There is at least one."""
     waiting, held, weight, any_yet = [pl.DataFrame(schema=schema)], 0, 0.0, False
-    long = [name for name, dtype in schema.items() if dtype in (pl.String, pl.Binary) or dtype.is_nested()]
+    long = [name for name, dtype in schema.items() if _may_be_long(dtype)]
     for piece in pieces:
         waiting.append(piece)
         held, weight = held + len(piece), weight + (piece[long].estimated_size() if long else 0)
@@ -82,6 +87,12 @@ class Table(ABC):
     def head(self, columns: Sequence[str], rows: int = HEAD_ROWS) -> pl.DataFrame:
         """A few rows, to see whether a column is worth a pass."""
         return self.fold(columns, lambda batch: batch.select(columns).head(rows), lambda first, _: first)
+
+    def row_bytes(self, columns: Sequence[str]) -> int:
+        """What the text and the lists of a first row take, as a power of two, so that row order hardly matters."""
+        long = [name for name in columns if _may_be_long(self.schema[name])]
+        first = self.head(long) if long else pl.DataFrame()
+        return 1 << round(math.log2(first.estimated_size() / max(len(first), 1) + 1))
 
     def collect(self, columns: Sequence[str]) -> pl.DataFrame:
         pieces: list[pl.DataFrame] = self.fold(columns, lambda batch: [batch.select(columns)], operator.iadd)

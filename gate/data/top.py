@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gate.core.objects import Array
-from gate.data.sample import KEY
+from gate.data.sample import KEY, rows_of
 
 _SCORE = "__gate_score"
 SEGMENT = "__gate_segment"
@@ -35,7 +35,7 @@ def top(
         best = near[_ranked(score[near], key[near], segment[near], size)]
     else:
         best = _ranked(score, key, segment, size)
-    picked = frame[best if rows is None else rows[best]]
+    picked = rows_of(frame, best if rows is None else rows[best])
     return Top(size, picked.hstack([pl.Series(_SCORE, score[best]), pl.Series(SEGMENT, segment[best])]))
 
 

@@ -79,6 +79,7 @@ def _scanned(table: Table, plan: Plan, layout: Layout, request: Request) -> tupl
         percentiles=percentiles,
         samples=plan.policy.samples,
         keeps_features=explains or looks or plan.looks_for_dependence or plan.may_choose_loss,
+        row_bytes=table.row_bytes(layout.everything),
     )
     summary = scan.run(table)
     if int(summary.rows.get(0, np.zeros(1)).sum()) != context.rows:

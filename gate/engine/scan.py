@@ -10,7 +10,7 @@ import polars as pl
 from gate.core import limits
 from gate.core.context import Context
 from gate.core.objects import Array, Objects, concatenate
-from gate.data.sample import KEY, Sample, chosen, keys
+from gate.data.sample import KEY, Sample, chosen, keys, rows_of
 from gate.data.select import Percentiles, Selector
 from gate.data.table import Table
 from gate.data.top import Top, top
@@ -62,6 +62,8 @@ class Scan:
     percentiles: Percentiles
     samples: Samples
     keeps_features: bool
+    row_bytes: int = 1
+    """What a row's text and lists take."""
 
     def run(self, table: Table) -> Summary:
         named = [name for scope in self.scopes for name in scope.columns]
@@ -69,7 +71,8 @@ class Scan:
 
     @property
     def sample_rate(self) -> float:
-        size = max(min(limits.SEARCH_OBJECTS, limits.SEARCH_CELLS // len(self.layout.everything)), 5_000)
+        room = limits.SEARCH_CELLS // len(self.layout.everything), limits.SEARCH_BYTES // self.row_bytes
+        size = max(min(limits.SEARCH_OBJECTS, *room), 5_000)
         return 1.0 if self.context.rows <= 2 * size else size / self.context.rows
 
     def object_rate(self, scope: Scope) -> float:
@@ -119,7 +122,7 @@ class Scan:
                 # Rows whose loss changed much, either way, are taken more often, so tiny broken slices stay visible.
                 rate = rate * (1 + (rise / self.context.rise_rms) ** 2 / 2)
         if self.keeps_features:
-            summary.sample = [frame if self.sample_rate == 1 else frame[np.flatnonzero(chosen(key, rate))]]
+            summary.sample = [frame if self.sample_rate == 1 else rows_of(frame, np.flatnonzero(chosen(key, rate)))]
 
     def _add_scope(
         self, summary: Summary, index: int, frame: pl.DataFrame, rows: Array | None, objects: Objects

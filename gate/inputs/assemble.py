@@ -129,7 +129,9 @@ def _open(request: Request, loaded: Loaded, data: Any, exclude: Sequence[str] = 
     columns = loaded.policy.columns
     names = [*(id_names(request.id) or columns.key), *listed(columns.group or [])]
     hidden = [name for name in (*names, columns.weight) if name and is_excluded(name, columns.exclude)]
-    return open_table(data, exclude=exclude, text=[*text, *names], hidden=hidden, engine=request.engine)
+    return open_table(
+        data, exclude=exclude, text=[*text, *names], hidden=hidden, decimal=loaded.policy.decimal, engine=request.engine
+    )
 
 
 def _without(table: Table, columns: Collection[str]) -> Table:

@@ -148,6 +148,8 @@ class Policy(TaskOptions, ClassifierOptions):
     missing_target: Literal["error", "drop"] = "error"
     join: Literal["id", "position"] = "id"
     """How the rows of a baseline file are matched."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark of a CSV file whose numbers all look like 1.234 or 1,234."""
     checks: Checks | None = None
     """Default: the built-in default policy's."""
     segments: list[Segment] = Field(default_factory=list, max_length=limits.SEGMENTS)

@@ -306,9 +306,10 @@ def test_decimal_commas_that_outnumber_the_separators(title):
 
 
 def test_a_stated_decimal_mark_settles_the_doubt():
-    Path("t.csv").write_text("target;prediction\n1.501;1.482\n8.313;8.274\n")
+    Path("t.csv").write_text("target;prediction\n1.501;1.482\n8.313;8.274\n" + "1.501;1.482\n8.313;8.274\n" * 20)
     firsts = [open_table("t.csv", decimal=mark).head(["target"], 1).item() for mark in ("point", "comma")]
     assert firsts == [1.501, 1501]
+    assert judge("t.csv", {"mae": {"max": 9}}, task="regression", decimal="comma").checks[0].value == 29
 
 
 @pytest.mark.parametrize(

@@ -172,3 +172,8 @@ def test_a_join_by_several_columns_names_wrong_ids_only_in_private():
     with pytest.raises(GateError, match="1 id is absent") as caught:
         ours.joined(open_table(theirs | {"d": ["8", "y|z", "z"]}), keys, {"v": "v"})
     assert ("x|7" in str(caught.value), caught.value.private) == (False, ["The first absent ids: x|7"])
+
+
+def test_a_rows_size_counts_its_text_and_lists():
+    table = open_table({"n": [1] * 9, "text": ["a" * 1000] * 9, "list": [[0.5] * 375] * 9})
+    assert [table.row_bytes(columns) for columns in (["n"], ["text"], ["n", "text", "list"])] == [1, 1024, 4096]

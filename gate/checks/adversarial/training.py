@@ -67,7 +67,11 @@ def training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layou
     names = {theirs: ours for theirs, ours in spelt.items() if theirs}
     if not names:
         return pl.DataFrame()
-    size = min(limits.SEARCH_OBJECTS, limits.SEARCH_CELLS // (2 * len(names)))
+    size = min(
+        limits.SEARCH_OBJECTS,
+        limits.SEARCH_CELLS // (2 * len(names)),
+        limits.SEARCH_BYTES // table.row_bytes(list(names)),
+    )
     frame = table.fold(list(names), partial(_random_rows, names, size), add).frame
     if frame.is_empty():
         raise UndefinedError("the training table has no rows")
