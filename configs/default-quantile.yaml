@@ -1,6 +1,6 @@
 # The built-in default for models that predict the median or other quantiles. Copy it to gate.yaml to change it.
 # It asks: is the candidate worse than the baseline, by enough to matter, beyond sampling and retraining noise?
-# Every test has the level 0.01, so models that lie just at the limits are blocked at most 6 times in 100.
+# docs/statistics.md gives its budget of false blocks, and the measured rates.
 checks:
   loss:
     # The mean loss may not rise by more than 2%.
@@ -14,8 +14,9 @@ checks:
     - {max_increase: 0.12, min_p_value: 0.01, allow_churn: true}
     - {max: 0.3, min_p_value: 0.01, when: no_baseline}
   tails:
-    # Predictions that are far off, where the other model's are not, may not double in number.
-    - {own: true, max_increase: 100%, floor: 0.005%, min_p_value: 0.01, allow_churn: true}
+    # Predictions that are far off, where the other model's are not, may not triple in number.
+    # They are few, so this test has the level 0.025: four of them are enough.
+    - {own: true, max_increase: 200%, floor: 0.002%, min_p_value: 0.025, allow_churn: true}
     # Absurd ones block without waiting for evidence, from one in a thousand rows.
     - {own: true, times: 25, max_increase: 200%, floor: 0.08%, in_segments: false}
   worse_share:
@@ -23,7 +24,9 @@ checks:
     - {max: 34%, margin: 25%, min_rise: 2%, min_p_value: 0.01, together_with: gini, allow_churn: true}
     # Most rows may not be clearly worse, whatever the others gain.
     - {max: 50%, margin: 25%, min_rise: 10%, min_p_value: 0.01, allow_churn: true}
-  gini: {max_increase: 0.05, min_p_value: 0.01, together_with: worse_share, severity: warn, allow_churn: true}
+  gini:
+    - {max_increase: 0.05, min_p_value: 0.01, together_with: worse_share, severity: warn, allow_churn: true}
+    - {max: 0.9, severity: warn, when: no_baseline, in_segments: false}
   # Both models must beat a constant.
   skill: {min: 0.1%, in_segments: false}
   # Real residuals are never normal or evenly spread. These only warn, and only of a large change.

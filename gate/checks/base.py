@@ -30,6 +30,10 @@ class UndefinedError(Exception):
 _NOT_ASKED_FOR: Any = None
 
 
+class NotApplicableError(UndefinedError):
+    """The same, where the other rules judge the model well enough without this one. The rule is skipped."""
+
+
 @dataclass(frozen=True)
 class Evidence:
     """What a check may look at, for one segment. It gets only the parts that its `Check` asks for."""

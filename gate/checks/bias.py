@@ -33,7 +33,7 @@ def _measure(evidence: Evidence, rule: BiasRule) -> Measurement:
     for model, unit in enumerate(units):
         error, typical = means[2 * model], means[unit] or np.inf
         values.append(abs(error) / typical)
-        gradient[model, [2 * model, unit]] = (1 if error >= 0 else -1) / typical, -abs(error) / typical**2
+        gradient[model, [2 * model, unit]] = (1 if error >= 0 else -1) / typical, -values[-1] / typical
     subject = "Confidence is" if evidence.layout.task.name == "multiclass" else "Predictions are"
     baseline = f", and the baseline's {lean(means[2])}" if models == 2 and rule.limits_change else ""
     share = moments.rows / evidence.context.rows

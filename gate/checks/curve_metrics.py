@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from gate.checks.base import Check, Evidence, Measurement, UndefinedError
+from gate.checks.base import Check, Evidence, Measurement, NotApplicableError, UndefinedError
 from gate.checks.estimate import from_influence
 from gate.checks.label_metrics import ClassRule, chosen_class
 from gate.core.objects import Array, Errors
@@ -19,7 +19,9 @@ def _measure(evidence: Evidence, rule: ClassRule, area: Area) -> Measurement:
     target = objects.shared["target"]
     present = np.flatnonzero(np.bincount(target))
     if len(present) < 2 or (chosen is not None and chosen not in present):
-        raise UndefinedError("it needs targets both in and out of the class")
+        raise (NotApplicableError if rule.when == "binary" else UndefinedError)(
+            "it needs targets both in and out of the class"
+        )
     classes = present if chosen is None else [chosen]
 
     def statistic(model: Errors) -> tuple[float, Array]:

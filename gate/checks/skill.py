@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gate.checks.base import CLASSIFIERS, NUMERIC, Check, Evidence, Measurement, UndefinedError
+from gate.checks.base import CLASSIFIERS, NUMERIC, Check, Evidence, Measurement, NotApplicableError, UndefinedError
 from gate.core.objects import Array, Errors, Objects
 from gate.core.wording import percent
 from gate.policy.rule import Rule
@@ -58,7 +58,9 @@ def _of_classes(objects: Objects, model: Errors) -> float:
 def _measure(evidence: Evidence, rule: Rule) -> Measurement:
     objects, task = evidence.objects, evidence.layout.task
     if np.ptp(objects.shared["target"]) == 0:
-        raise UndefinedError("every target is the same, so no model can show any skill")
+        raise (UndefinedError if objects.baseline is None else NotApplicableError)(
+            "every target is the same, so no model can show any skill"
+        )
 
     def skill(model: Errors) -> float:
         if task.kind in NUMERIC:

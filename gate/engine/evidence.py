@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gate.checks.base import Evidence, Measurement, UndefinedError
+from gate.checks.base import Evidence, Measurement, NotApplicableError, UndefinedError
 from gate.core.objects import Array, Objects
 from gate.core.request import Request
 from gate.data.sample import Sample
@@ -113,4 +113,4 @@ def measured(case: Case, evidence: Evidence) -> Case:
         with np.errstate(all="ignore"):  # the judge refuses whatever is not finite
             return replace(case, measurement=case.bound.check.measure(evidence, case.bound.rule))
     except UndefinedError as error:
-        return replace(case, obstacle=str(error))
+        return replace(case, obstacle=str(error), excused=case.excused or isinstance(error, NotApplicableError))

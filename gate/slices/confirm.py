@@ -26,6 +26,8 @@ class Slice:
     moments: Moments
     other_views: Sequence[Moments] = ()
     """Of the same evidence, for where groups or uneven weights leave few independent units. They share the level."""
+    rest: Moments | None = None
+    """Of all the other rows that were searched, if there are any."""
 
     @cached_property
     def mean(self) -> list[float]:
@@ -38,9 +40,6 @@ class Slice:
     def increase(self) -> float:
         """Relative to the baseline's loss. Any loss is 100% more than none at all."""
         return self.rise / (self.mean[BASELINE_LOSS] or self.mean[LOSS] or 1.0)
-
-    def total(self, term: int) -> float:
-        return self.mean[term] * self.moments.weight
 
     def of_reruns(self, term: int) -> list[float]:
         """Each rerun's mean `LOSS` or `ERROR`."""
@@ -59,6 +58,21 @@ class Slice:
         if base is not None and base != self.mean[BASELINE_LOSS]:
             return self.test({LOSS: 1, BASELINE_LOSS: -1}, absolute + relative * base)
         return self.test({LOSS: 1, BASELINE_LOSS: -1 - relative}, absolute)
+
+    @property
+    def rise_elsewhere(self) -> float:
+        """The relative rise in the loss of the other rows."""
+        new, old = (0.0, 0.0) if self.rest is None else self.rest.mean[[LOSS, BASELINE_LOSS]]
+        return float(new / old - 1) if old > 0 else 0.0
+
+    def test_beyond_the_rest(self) -> Test:
+        """Tests that the loss rose by no larger a share than in the other rows, whose own share is uncertain too."""
+        if self.rest is None:
+            return Test(METHOD, None, 1.0)
+        scale = self.mean[BASELINE_LOSS] / (self.rest.mean[BASELINE_LOSS] or math.inf)
+        added = np.nan_to_num(self.rest.covariance) * scale**2
+        own, *others = (replace(view, covariance=view.covariance + added) for view in (self.moments, *self.other_views))
+        return replace(self, moments=own, other_views=others).test_rise(self.rise_elsewhere)
 
 
 def _z(moments: Moments, contrast: Mapping[int, float], offset: float) -> float:
@@ -80,11 +94,13 @@ def confirm(proposals: Sequence[Proposal], recount: Recount, layout: Layout, *, 
     slices, whole = [], found[0]
     for proposal, sums, plain in zip(proposals, found, unweighted, strict=True):
         if sums and whole:
-            piece = Slice(proposal, sums.moments(), [plain.moments()] if plain else [])
-            # Groups have heavier tails than this view assumes. Only retraining noise, or a gross rise, makes up for it.
-            trusted = layout.models == 2 and (allow_churn or piece.increase() >= _GROSS)
-            if layout.is_grouped and trusted and whole.rows[0] > sums.rows[0] + 1:
-                piece = replace(piece, other_views=[*piece.other_views, _like_the_other_groups(sums, whole - sums)])
+            rest = whole - sums if whole.rows[0] > sums.rows[0] + 1 else None
+            piece = Slice(proposal, sums.moments(), [plain.moments()] if plain else [], rest and rest.moments())
+            # Groups have heavier tails than this view assumes. Retraining noise makes up for that. Without it, the
+            # rise must be gross, and the slice's own groups count towards the variance.
+            if rest and layout.is_grouped and layout.models == 2 and (allow_churn or piece.increase() >= _GROSS):
+                view = _like_the_other_groups(sums, rest if allow_churn else whole)
+                piece = replace(piece, other_views=[*piece.other_views, view])
             slices.append(piece)
     return slices
 

@@ -99,17 +99,12 @@ class Judge:
         if found.piece.proposal.kind == "shifted":
             return not found.is_noise
         large = found.value > (found.limit / 2 if self.limit.absolute else min(found.limit, 0.1))
-        return large and found.piece.test_rise(self._elsewhere(found.piece)).p_value < self.level
-
-    def _elsewhere(self, piece: Slice) -> float:
-        """The relative rise in the loss of all the other rows, if it rose."""
-        new, old = (self.whole.total(term) - piece.total(term) for term in (LOSS, BASELINE_LOSS))
-        return max(new / old - 1, 0) if old > 0 else 0.0
+        return large and (self.whole.rise <= 0 or found.piece.test_beyond_the_rest().p_value < self.level)
 
     def _weakness(self, found: Regression) -> tuple[bool, bool, bool, float]:
         """Sure ones come first. Among them, the one that holds the most harm in the fewest rows does."""
         piece = found.piece
-        excess = piece.rise - self._elsewhere(piece) * piece.mean[BASELINE_LOSS]
+        excess = piece.rise - max(piece.rise_elsewhere, 0) * piece.mean[BASELINE_LOSS]
         unsure = found.test.p_value >= self.level or found.value <= found.limit
         return (
             unsure or found.is_noise,

@@ -105,8 +105,8 @@ def test_rows_are_paired_by_position_only_when_asked(split):
 @pytest.mark.parametrize(
     ("columns", "verdict"),
     [
-        ({"target": [1.5] * 40, "prediction": [1.5] * 40, "baseline": [1.5] * 40}, "pass"),
-        ({"target": [1.5] * 40, "prediction": [1.5] * 40, "baseline": [2.5] * 40}, "pass"),
+        ({"target": [1.5] * 40, "prediction": [1.5] * 40, "baseline": [1.5] * 40}, "error"),
+        ({"target": [1.5] * 40, "prediction": [1.6] * 40, "baseline": [2.5] * 40}, "pass"),
         ({"target": [1.5] * 40, "prediction": [2.5] * 40, "baseline": [1.5] * 40}, "fail"),
         ({"target": [1.5] * 40, "prediction": [2.5] * 40}, "fail"),
         ({"target": [1.5], "prediction": [1.5], "baseline": [2.5]}, "error"),

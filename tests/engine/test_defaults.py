@@ -47,7 +47,7 @@ def test_a_better_model_with_a_higher_gini_passes():
 def test_without_a_baseline_a_useless_or_offset_model_is_blocked():
     table = regression_table().drop(columns="baseline")
     assert failed(table) == set()
-    assert failed(table.assign(prediction=table.prediction.to_numpy()[::-1])) == {"r2"}
+    assert failed(table.assign(prediction=table.prediction.to_numpy()[::-1])) == {"r2", "skill"}
     assert failed(table.assign(prediction=table.prediction + 1)) == {"bias"}
 
 

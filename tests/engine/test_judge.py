@@ -137,4 +137,4 @@ def test_a_warning_alone_does_not_stand_in_for_blocking_rules_that_were_all_skip
 def test_a_limit_on_the_wrong_side_and_a_perfect_model_are_noted():
     table = regression_table(100)
     assert "direction" in judge(table, {"r2": {"max_increase": "1%"}}).notes[0]
-    assert "seen the target" in judge(table.assign(prediction=table.target)).notes[0]
+    assert "seen the target" in judge(table.assign(prediction=table.target), {"mae": {"max": 1}}).notes[0]

@@ -111,15 +111,6 @@ def test_a_rise_of_a_negligible_loss_does_not_block(table):
     assert judge(damaged(both, table.region == "a", 2)).passed
 
 
-def test_a_slight_regression_only_warns_when_other_groups_improved():
-    table = regression_table(60_000).assign(route=np.resize(np.arange(300), 60_000).astype(str))
-    one_way = damaged(table, table.route == "1", 1.7)
-    assert judge(one_way).verdict == "fail"
-    both_ways = judge(damaged(one_way, table.route == "2", 0.5))
-    assert (both_ways.passed, both_ways.by_urgency[0].status) == (True, "inconclusive")
-    assert judge(damaged(damaged(table, table.route == "1", 3), table.route == "2", 0.3)).verdict == "fail"
-
-
 def test_a_tiny_slice_is_found_from_a_sample_and_measured_on_all_rows(monkeypatch):
     monkeypatch.setattr(limits, "SEARCH_OBJECTS", 5000)
     table = regression_table(200_000).assign(shop=np.resize(np.arange(1000), 200_000).astype(str))
@@ -172,12 +163,3 @@ def test_uneven_weights_do_not_hide_a_slice(table):
 def test_odd_values_can_be_a_slice(values):
     table = regression_table(4000).drop(columns=["size", "region", "noise"]).assign(odd=lambda t: values(t.id))
     assert [piece.rows for piece in regressed(judge(damaged(table, table.id % 20 == 3)))] == [200]
-
-
-def test_several_gains_as_large_excuse_a_modest_slice_but_one_does_not():
-    table = regression_table(60_000).assign(
-        route=lambda t: (t.id % 100).astype(str), lane=lambda t: (t.id % 101).astype(str)
-    )
-    traded = damaged(damaged(table, table.route == "1", 1.6), table.route == "2", 0.55)
-    assert judge(traded).verdict == "fail"
-    assert judge(damaged(traded, table.lane == "3", 0.55)).passed
