@@ -68,12 +68,14 @@ class Explorer:
     error_label: str
     columns: list[str]
     cells: list[list[Any]]
+    classes: list[int]
+    """For a classifier: the place in `Result.classes` of each listed row's true class."""
     harm_column: str | None
     """That of the change in the loss or score or, without a baseline, of the loss."""
     output_column: str | None
     """That of the candidate's `ranking` or `difference`, for the tasks that write one."""
     lists: dict[str, list[int]]
-    """Which of the listed rows are `worst`, `best`, `regressed`, in `slice N` or in `class NAME`."""
+    """Which of the listed rows are `worst`, `best`, `regressed`, or in `slice N`."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The rows that the report's explorer works from: the whole table where it fits, and otherwise a weighted sample."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ _BYTES_OF_A_ROW = 44  # besides a letter for each feature
 _MOST_FEATURES, _MOST_COLUMNS, _LIST_ROWS = 600, 30, 200
 _LONG_CELL, _CELL_LENGTH, _OUTPUT_LENGTH = 32, 200, 1_000
 _OUTPUTS = {"ranking": "ranking", "text": "difference"}
+_FIRST_CLASSES, _CLASS_ROWS = 12, 15
 _LISTED = 50  # for each row that the policy's `samples` ask for
 _RANGES, _MOST_VALUES = 10, 25
 
@@ -39,7 +40,7 @@ def explorer(
     room = _FIGURE_BYTES // (_BYTES_OF_A_ROW + len(names))
     drawn, stands_for = _drawn(sample.uniform(), room, result.rows)
     lists = {name: frame[:_LIST_ROWS][drawn.columns] for name, frame in extremes.items()}
-    frame, keys = _lists_first(drawn, list(lists.values()))
+    frame, keys = _lists_first(drawn, [*lists.values(), *_of_classes(sample, layout, result)])
     objects = layout.objects(frame)
     counted = np.zeros(len(frame))  # a row that is here only to be listed counts for nothing
     counted[_places(keys, drawn)] = stands_for
@@ -62,6 +63,7 @@ def explorer(
         error_label=error_label(layout, objects),
         columns=table.columns,
         cells=cells,
+        classes=_class_places(objects, layout, result)[: len(cells)].tolist() if result.classes else [],
         harm_column=harm,
         output_column=_OUTPUTS.get(layout.task.name),
         lists={name: rows[rows < len(cells)].tolist() for name, rows in places.items()},
@@ -88,6 +90,23 @@ def _drawn(sample: Sample, room: int, rows: int) -> tuple[pl.DataFrame, Array]:
     order = np.argsort(-priority)
     chance = np.minimum(size / priority[order[room]], 1) if len(order) > room else np.ones(len(order))
     return sample.frame[order[:room]], rows / len(order) / chance[order[:room]]
+
+
+def _class_places(objects: Objects, layout: Layout, result: Result) -> Array:
+    """The place of each row's class in `result.classes`, or -1."""
+    listed = {found.label: place for place, found in enumerate(result.classes)}
+    places: Array = np.array([listed.get(name, -1) for name in layout.task.classes])[objects.shared["target"]]
+    return places
+
+
+def _of_classes(sample: Sample, layout: Layout, result: Result) -> Iterator[pl.DataFrame]:
+    """The most harmed rows of the first classes, which may be too rare to be drawn."""
+    if result.classes:
+        objects, places = sample.objects, _class_places(sample.objects, layout, result)
+        harm = objects.candidate["loss"] if objects.baseline is None else objects.rise
+        for place in range(min(len(result.classes), _FIRST_CLASSES)):
+            rows = np.flatnonzero(places == place)
+            yield sample.frame[rows[np.argsort(-harm[rows], kind="stable")[:_CLASS_ROWS]]]
 
 
 def _lists_first(drawn: pl.DataFrame, lists: Sequence[pl.DataFrame]) -> tuple[pl.DataFrame, Array]:

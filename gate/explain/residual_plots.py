@@ -59,7 +59,8 @@ def _histogram_reading(view: View, words: Words) -> str:
 def histogram(view: View, words: Words) -> Plot:
     """Of the task's score, where it has one."""
     mass, values = view.mass, errors(view)
-    if words.score:
+    score = words.score or ("" if "error" in view.objects.candidate else "Loss")
+    if score:
         values = [words.best + (-1 if words.higher_is_better else 1) * model["loss"] for model in view.objects.models]
     limits, bins = window(values, mass, reach=0.5), int(np.clip(np.sqrt(len(mass)) * 1.5, 5, 40))
     edges = np.linspace(*limits, bins * _FINE + 1)
@@ -76,18 +77,18 @@ def histogram(view: View, words: Words) -> Plot:
         )
         bars = Mark("bars", edges[::_FINE], fine.reshape(bins, _FINE).mean(axis=1), ink, 0.45)
         # Scores often take only a few values, which a smooth curve would hide.
-        drawn.append([bars] if words.score else [bars, Mark("line", middles[::2], (kernel @ fine)[::2], ink)])
+        drawn.append([bars] if score else [bars, Mark("line", middles[::2], (kernel @ fine)[::2], ink)])
     height = max(float(np.max(mark.y)) for marks in drawn for mark in marks) * 1.08 or 1.0
     return Plot(
         name="residual-histogram",
-        title=f"{words.score} of each {words.object}" if words.score else "Residual histogram",
+        title=f"{score} of each {words.object}" if score else "Residual histogram",
         reading=_histogram_reading(view, words),
-        x_label=words.score or error_label(view.layout, view.objects),
+        x_label=score or error_label(view.layout, view.objects),
         y_ticks=[],
         x_range=limits,
         y_range=(0, height),
         panels=[
-            Panel(ink, [*marks, guide([0, 0], [0, height]), *off_scale(error, limits, height * 0.03)])
+            Panel(ink, [*marks, guide([words.best] * 2, [0, height]), *off_scale(error, limits, height * 0.03)])
             for ink, marks, error in zip(INKS, drawn, values, strict=False)
         ],
     )

@@ -1,13 +1,12 @@
 """YAML to paste into a policy: the segment that pins a slice, and the waivers of a block."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import yaml
 
 from gate.core.escape import for_log
-from gate.core.result import CheckResult, Result, SliceResult, Words
+from gate.core.result import Result, SliceResult, Words
 from gate.policy.where import describe
 from gate.report.wording import score
 
@@ -42,17 +41,17 @@ def pin(piece: SliceResult, words: Words) -> str:
     return f"  - where: {where}\n    checks:\n      loss: [{', '.join(f'{{{rule}}}' for rule in rules)}]"
 
 
-def waivers(result: Result, breaches: Sequence[CheckResult], *, public: bool) -> str:
-    """Those that let all these breaches through, or nothing if they are too many or may not be shown."""
-    regressed = [piece for piece in result.slices if piece.kind == "regressed"]
+def waivers(result: Result, *, public: bool) -> str:
+    """Those that let every breach through, or nothing if they are too many or may not be shown."""
+    regressed = [piece for piece in result.slices if piece.kind == "regressed" and not piece.within_noise]
     entries: list[dict[str, Any]] = []
-    for check in breaches:
+    for check in (check for check in result.checks if check.status == "fail"):
         entry = {"rule": check.check} | ({"segment": check.segment} if check.segment else {})
         if check.details.get("where") and regressed and not check.segment:
             if public and any(piece.description != describe(piece.where) for piece in regressed):
                 return ""
             entries += [entry | {"where": piece.where} for piece in regressed]
-        elif check.status == "fail":
+        else:
             entries.append(entry)
     terms = {"reason": "TODO", "expires": datetime.now(UTC).date() + _WAIVED_FOR}
     lines = list(dict.fromkeys(f"  - {_inline(entry | terms)}" for entry in entries))

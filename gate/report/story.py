@@ -10,6 +10,7 @@ from gate.report.wording import slice_figures, slice_name
 
 BLOCKING = ("fail", "error")
 _NAMING_OPTIONS = ("k", "class", "test", "by", "feature", "of")
+_CHANGES = {"max_increase", "max_decrease"}
 _RERUNS = "If this may be retraining noise, measure that: give other runs of the baseline's pipeline as --reruns."
 
 
@@ -101,12 +102,12 @@ def _ways_forward(result: Result, breaches: list[CheckResult], *, public: bool) 
     advice = list(dict.fromkeys(check.advice for check in breaches if check.advice))
     ways = ["Repair the cause named above, and run the gate again."] if result.causes else advice[:2]
     ways += [opportunity.message for opportunity in result.opportunities[:1]]
-    if any("max_increase" in check.limit or "max_decrease" in check.limit for check in breaches):
+    if result.noise and result.noise.source == "table" and any(check.limit.keys() & _CHANGES for check in breaches):
         ways.append(_RERUNS)
-    waiver = waivers(result, breaches, public=public)
+    waiver = waivers(result, public=public)
     if waiver:
         ways.append("To ship it knowingly, add this to the policy, with your reason:")
-    elif waivers(result, breaches, public=False):
+    elif waivers(result, public=False):
         source = "report.html has it ready to paste" if "report.html" in result.files else "result.json has its `where`"
         ways.append(f"To ship it knowingly, add a waiver to the policy. It holds values that a log may not; {source}.")
     return ways, waiver

@@ -1,7 +1,7 @@
 """Figures and phrases that every output shares, in the task's own words."""
 
 from gate.core.result import Result, SliceResult, Words
-from gate.core.wording import figure, percent, shorten
+from gate.core.wording import counted, figure, listing, percent, shorten
 from gate.policy.where import describe
 
 
@@ -42,6 +42,17 @@ def setting(result: Result) -> str:
     read = " ".join(f"{word} '{shorten(names[role])}'" for role, word in roles.items() if role in names)
     what = f"{objects(result.rows, result.words)}, {result.task}, {by}"
     return f"{read + ': ' if read else ''}{what}. Policy: {result.policy_source}."
+
+
+def noise(result: Result) -> str:
+    """What the tests allowed for besides sampling."""
+    found, sentences = result.noise, []
+    if found and found.source and found.loss is not None:
+        source = f"Measured on {counted(found.reruns, 'rerun')}" if found.reruns else "Estimated from this table"
+        sentences.append(f"{source}, retraining alone may raise the mean loss by {percent(found.loss)}.")
+    if found and found.dependence:
+        sentences.append(f"The tests allow for {result.words.objects} that share their {listing(found.dependence)}.")
+    return " ".join(sentences)
 
 
 def slice_name(piece: SliceResult) -> str:

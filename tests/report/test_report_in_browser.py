@@ -154,6 +154,24 @@ def test_intervals_allow_for_weights_and_groups(browser):
     assert figures(page.get_by_title("region = a").last)[:2] == pytest.approx([mean, margin], abs=0.006)
 
 
+def test_the_class_that_fell_leads_its_table_and_opens_its_rows(browser):
+    rng, names = np.random.default_rng(0), np.array([f"{HOSTILE} and class number {place}" for place in range(30)])
+    target = rng.integers(0, 30, 2000)
+    new, old = (np.where(rng.random(2000) < 0.97, target, rng.integers(0, 30, 2000)) for _ in "ab")
+    new[(target == 21) & (rng.random(2000) < 0.6)] = 4
+    gate.check(
+        {"target": names[target], "prediction": names[new], "baseline": names[old]}, task="multiclass", mlflow=False
+    )
+    page, trouble = opened(browser, 390)
+    name, recall, before, _, mistake, *_, rows = page.locator("#classes tr").nth(1).locator("th, td").all_inner_texts()
+    assert (name, mistake, int(rows)) == (names[21], names[4], (target == 21).sum())
+    expected = [100 * np.mean(model[target == 21] == 21) for model in (new, old)]
+    assert [float(share[:-1]) for share in (recall, before)] == pytest.approx(expected, abs=0.05)
+    page.locator("#classes button").first.click()
+    expect(page.locator("#count")).to_contain_text(f": {rows} rows")
+    assert (set(column(page, "target")), set(column(page, "loss_change")), trouble) == ({names[21]}, {"1"}, [])
+
+
 def test_figures_from_a_sample_say_so_and_cover_the_truth(browser):
     rows = regression_table(40_000, broken=3)
     gate.check(rows, mlflow=False)

@@ -9,7 +9,7 @@ import pytest
 from tables import regression_table
 
 import gate
-from gate.core.result import Cause, CheckResult, Result, SliceResult, Words
+from gate.core.result import Cause, CheckResult, Noise, Result, SliceResult, Words
 from gate.report.markdown import markdown
 from gate.report.notebook import display
 from gate.report.page.gauge import gauge
@@ -57,12 +57,19 @@ def test_a_block_leads_with_who_and_why_and_ends_with_the_ways_forward(output):
         verdict="fail",
         checks=[rule("loss", "pass", "Loss fell."), breach],
         slices=pieces,
+        noise=Noise(source="table"),
         causes=[Cause(kind="scale", explains=0.9, message="It is doubled.")],
     )
     text = output(result)
     parts = ("shop = a", "shop = b", "It is doubled", "Loss fell", "Repair", "--reruns", "waivers:")
     assert sorted(parts, key=text.index) == list(parts)
     assert text.count("shop = a") == 1
+
+
+def test_reruns_are_offered_only_where_they_could_change_the_verdict():
+    checks = [rule("loss", "fail", limit={"max_increase": "5%"})]
+    for source, offered in (("table", True), ("reruns", False), (None, False)):
+        assert ("--reruns" in summary(Result(verdict="fail", checks=checks, noise=Noise(source=source)))) == offered
 
 
 def test_a_pass_offers_no_way_around_it():

@@ -68,6 +68,7 @@ def _page(
         measure=wording.measure(words),
         headline=headline(result),
         setting=wording.setting(result),
+        noise=wording.noise(result),
         story=told,
         findings=findings[:_MOST_CHECKS],
         cut_findings=Counter(check.status for check in findings[_MOST_CHECKS:]),

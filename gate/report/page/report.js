@@ -84,7 +84,7 @@ function withMargin({ value, margin }) {
 }
 
 function groupButton(group, measure, ...children) {
-  const onclick = () => showRows(group.title, group.members, { size: group.size, sortBy: HARM < 0 ? null : HARM });
+  const onclick = () => showRows(group.title, group.members, { size: group.size, sortBy: HARM });
   return element("button", { className: `group ${measure ? "" : group.tone}`, title: group.title, onclick }, ...children);
 }
 
@@ -144,7 +144,7 @@ function explore() {
 
 // The table of rows
 
-const shown = { title: "", size: "", rows: [], most: PAGE, column: null, descending: true };
+const shown = { title: "", size: "", rows: [], most: PAGE, column: -1, descending: true };
 const COMPARE = {
   ">=": (a, b) => a >= b,
   "<=": (a, b) => a <= b,
@@ -176,7 +176,7 @@ function byColumn(a, b) {
 
 function drawRows() {
   const rows = shown.rows.filter(matcher(find("#filter").value));
-  if (shown.column !== null) rows.sort(byColumn);
+  if (shown.column >= 0) rows.sort(byColumn);
   const classOf = (cell) => (typeof cell === "number" ? "number" : cell?.length > 40 ? "long" : "");
   const headings = explorer.columns.map((name, column) => {
     const onclick = () => {
@@ -195,7 +195,7 @@ function drawRows() {
   find("#more").hidden = rows.length <= shown.most;
 }
 
-function showRows(title, rows, { size, list = "", sortBy = null, scroll = true }) {
+function showRows(title, rows, { size, list = "", sortBy = -1, scroll = true }) {
   if (!explorer.cells.length) return;
   Object.assign(shown, { title, size, rows: rows.filter((row) => row < explorer.cells.length), most: PAGE });
   Object.assign(shown, { column: sortBy, descending: !words.higher_is_better });
@@ -209,6 +209,11 @@ function showRows(title, rows, { size, list = "", sortBy = null, scroll = true }
 function showList({ dataset: { list, title, size } }, scroll) {
   const rows = explorer.lists[list] ?? [...explorer.cells.keys()];
   showRows(title, rows, { size: counted(Number(size ?? rows.length)), list, scroll });
+}
+
+function showClass({ dataset: { place, title, size } }) {
+  const rows = [...explorer.classes.keys()].filter((row) => explorer.classes[row] === Number(place));
+  showRows(title, rows, { size: counted(Number(size)), sortBy: HARM });
 }
 
 // Copying
@@ -233,6 +238,7 @@ document.body.classList.add("live");
 on("[data-copy]", "click", copy);
 on("[data-pin]", "change", pinSlices);
 on("[data-list]", "click", (button) => showList(button, !button.closest(".tabs")));
+on("[data-place]", "click", showClass);
 on("#explore select", "change", explore);
 on("#filter", "input", drawRows);
 on("#more", "click", () => {
