@@ -17,6 +17,7 @@ from gate.data.read import open_table
 from gate.data.table import Table
 from gate.inputs.given import as_table, id_names, is_numpy_file, local, own_column, read_arrays, with_arrays, with_ids
 from gate.inputs.models import scorer_of
+from gate.inputs.reruns import without_candidates
 from gate.inputs.roles import Located, Model, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
 from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
 from gate.inputs.scoring import one_score, score
@@ -80,6 +81,8 @@ def open_inputs(
             table, model = with_saved(table, reduce(other, on, columns_of([theirs])), name, theirs, on, target, loaded)
         assert isinstance(model, str | dict)
         models[name] = model
+    kept = without_candidates(table, models)
+    table, models = _without(table, {*columns_of(models.values())} - {*columns_of(kept.values())}), kept
     finder = _finder(table, loaded)
     roles = Roles(
         target=target,

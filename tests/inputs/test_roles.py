@@ -56,6 +56,18 @@ def test_a_glob_is_several_files_and_a_run_counts_once():
     assert shifts(layout, rows) == [1, 2, 0]
 
 
+def test_the_candidates_own_file_is_no_rerun():
+    TABLE.to_parquet("run1.parquet")
+    TABLE.assign(prediction=TABLE["baseline"] + 2).to_parquet("run2.parquet")
+    (layout,), rows = opened("run1.parquet", reruns=["run1.parquet", "run2.parquet"])
+    assert (shifts(layout, rows), list(layout.features)) == ([2], ["size", "region", "noise"])
+
+
+def test_a_rerun_of_labels_does_not_turn_the_comparison_into_one_of_labels():
+    with pytest.raises(GateError, match="Give its scores"):
+        opened(classification_table(200, classes=3), prediction="new_*", baseline="old_*", reruns=["label_old"])
+
+
 def test_with_a_column_for_each_class_a_pattern_is_one_rerun():
     table = classification_table(200, classes=3)
     table[["again_0", "again_1", "again_2"]] = table[["old_0", "old_1", "old_2"]]

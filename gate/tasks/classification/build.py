@@ -100,7 +100,7 @@ def _for_rules(task: Classification, confidence: Mapping[str, str], loaded: Load
     rules = [
         (getattr(rule, "of", check), rule)
         for check, rule in all_rules(loaded.with_default(task.kind))
-        if rule.when == "always" or BASELINE not in task.models
+        if {"no_baseline": BASELINE not in task.models, "binary": len(task.classes) == 2}.get(rule.when, True)
     ]
     checks, saved, lacking = {check for check, _ in rules}, dict(task.saved), {}
     labelled = [key for key, output in saved.items() if output.form == "labels"]

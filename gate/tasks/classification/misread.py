@@ -8,6 +8,7 @@ import operator
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,8 @@ from gate.tasks.classification.task import Classification
 
 _SURE = 3.0
 """Standard errors."""
+_FALSE_ALARMS = 0.01
+"""How often a model that knows nothing is taken for one whose classes are out of order."""
 _FEW_ROWS = 10
 
 
@@ -73,18 +76,18 @@ def refuse_wrong_order(table: Table, task: Classification, model: str) -> None:
         order = usable[np.argsort(target[usable])]
         sums = np.zeros((size, 1 + 2 * size), np.float32)
         for label, start, count in zip(*np.unique(target[order], return_index=True, return_counts=True), strict=True):
-            rows = logs[order[start : start + count]]
+            rows = logs[order[start : start + count]].astype(np.float32)
+            rows -= rows[:, [label]]
             sums[label] = np.concatenate([[count], rows.sum(axis=0), np.square(rows).sum(axis=0)])
         return sums
 
     with np.errstate(all="ignore"):
         sums = table.fold([task.target, *task.models[model]], add_up, operator.iadd)
         rows = np.where(sums[:, :1] >= _FEW_ROWS, sums[:, :1], np.nan)
-        mean = sums[:, 1 : 1 + size] / rows
-        spread = np.sqrt(np.maximum(sums[:, 1 + size :] / rows - mean**2, 0))
-        gain = mean - mean.diagonal()[:, None]
-        variance = (spread + spread.diagonal()[:, None]) ** 2 / rows  # at most, however the two are correlated
-        excess = np.nan_to_num(gain + gain.T - _SURE * np.sqrt(variance + variance.T) - 1e-3)
+        gain = sums[:, 1 : 1 + size] / rows
+        variance = np.maximum(sums[:, 1 + size :] / rows - gain**2, 0) / (rows - 3)  # the variance of Student's t
+        sure = NormalDist().inv_cdf(1 - _FALSE_ALARMS / (size * (size - 1) / 2))
+        excess = np.nan_to_num(gain + gain.T - sure * np.sqrt(variance + variance.T) - 1e-3)
     if excess.max() > 0:
         first, second = (shorten(task.classes[index]) for index in divmod(int(excess.argmax()), size))
         raise GateError(
