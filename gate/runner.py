@@ -33,9 +33,9 @@ def run(request: Request, announce: Callable[[Result], None] = lambda _: None) -
 def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     """From the fetched inputs to one saved result. With several candidates, that is the chosen one's."""
     # Imported only now, so that a mistake in the policy is reported before the table libraries load.
+    from gate.engine.candidates import measure_each
     from gate.engine.findings import findings
     from gate.engine.leaderboard import with_leaderboard
-    from gate.engine.measuring import measure
     from gate.engine.plan import make_plan
     from gate.explain.evidence import gather
     from gate.tasks import prepare
@@ -43,13 +43,13 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
 
     prepared = with_features_unwrapped(prepare(request, policy))
     plans = {each.candidate: make_plan(prepared, request, each) for each in prepared.comparisons}
-    measured = {name: measure(prepared.table, plan, request) for name, plan in plans.items()}
+    measured = measure_each(prepared.table, plans, request)
     results = {
         name: _named(findings(plans[name], measured[name]), name, request, prepared.table.name) for name in plans
     }
     chosen, result = next(iter(results.items()))
     if request.candidates:
-        chosen, result = with_leaderboard(results, prepared.table, measured[chosen].scan.layout)
+        chosen, result = with_leaderboard(results, prepared.table, [one.scan.layout for one in measured.values()])
     if folder is None:
         return result
     try:

@@ -19,10 +19,10 @@ from gate.tasks.layout import Layout
 _BY_VERDICT = ("pass", "fail", "error")
 
 
-def with_leaderboard(results: Mapping[str, Result], table: Table, layout: Layout) -> tuple[str, Result]:
-    """The name and result of the winner, or else of the best that failed. `layout` gives weights and groups."""
+def with_leaderboard(results: Mapping[str, Result], table: Table, layouts: Sequence[Layout]) -> tuple[str, Result]:
+    """The name and result of the winner, or else of the best that failed."""
     names = list(results)
-    losses, harms = _moments(table, layout, names)
+    losses, harms = _moments(table, layouts)
     passing = [model for model, name in enumerate(names) if results[name].passed]
     winner = pick(passing, losses, harms) if passing else None
     candidates = [_entry(name, results[name], model, losses, harms) for model, name in enumerate(names)]
@@ -36,24 +36,28 @@ def with_leaderboard(results: Mapping[str, Result], table: Table, layout: Layout
     return candidates[0].name, first.model_copy(update={"leaderboard": board})
 
 
-def _moments(table: Table, layout: Layout, names: Sequence[str]) -> tuple[Moments, Moments | None]:
+def _moments(table: Table, layouts: Sequence[Layout]) -> tuple[Moments, Moments | None]:
     """Of the candidates' losses followed by the baseline's, and of the candidates' harm."""
-    together = replace(layout, comparison=Comparison(names[0], layout.comparison.baseline, tuple(names[1:])))
-    sums: list[Sums] = table.fold(
-        together.core, partial(_sums, together), lambda a, b: [x + y for x, y in zip(a, b, strict=False)] or a or b
-    )
+    # Dependence that was found for any candidate counts for the gaps between them all.
+    design = next((layout for layout in layouts if layout.is_grouped), layouts[0])
+    alone = [replace(layout, comparison=Comparison(layout.comparison.candidate)) for layout in layouts]
+    columns = list(dict.fromkeys(name for layout in layouts for name in layout.core))
+    sums: list[Sums] = table.fold(columns, partial(_sums, design, alone), _merged)
     return sums[0].moments(), sums[1].moments() if sums[1:] else None
 
 
-def _sums(layout: Layout, batch: pl.DataFrame) -> list[Sums]:
-    if (frame := layout.judged(batch)).is_empty():
+def _sums(design: Layout, candidates: Sequence[Layout], batch: pl.DataFrame) -> list[Sums]:
+    if (frame := design.judged(batch)).is_empty():
         return []
-    objects = layout.objects(frame)
-    losses = [model["loss"] for model in (objects.candidate, *objects.reruns)]
+    objects, losses = design.objects(frame), [layout.objects(frame).candidate["loss"] for layout in candidates]
     if objects.baseline is None:
         return [add_up(losses, objects)]
     old = objects.baseline["loss"]
     return [add_up([*losses, old], objects), add_up([np.maximum(loss - old, 0) for loss in losses], objects)]
+
+
+def _merged(left: list[Sums], right: list[Sums]) -> list[Sums]:
+    return [ours + theirs for ours, theirs in zip(left, right, strict=True)] if left and right else left or right
 
 
 def _entry(name: str, result: Result, model: int, losses: Moments, harms: Moments | None) -> Candidate:

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from itertools import chain
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -62,6 +63,15 @@ class Task(ABC):
     def display_columns(self) -> list[str]:
         """Further columns that only `shown` and `files` read. They are no features."""
         return list(self.other_outputs)
+
+    def only(self, models: Sequence[str]) -> Self:
+        """Without the other models, in `models` and in each further field that has an entry for every model."""
+        by_model = {
+            name: {model: value[model] for model in models}
+            for name, value in ((one.name, getattr(self, one.name)) for one in fields(self))
+            if isinstance(value, Mapping) and value.keys() == self.models.keys()
+        }
+        return replace(self, **by_model)  # type: ignore[arg-type]
 
     @abstractmethod
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]: ...

@@ -7,6 +7,8 @@ from sklearn.linear_model import LinearRegression
 from tables import classification_table, regression_table
 
 import gate
+from gate.core import limits
+from gate.data.table import LocalTable
 
 QUIET = {"mlflow": False, "report": False, "out": None}
 LOSS_ONLY = {"checks": {"loss": {"max_increase": "2%"}}}
@@ -31,6 +33,29 @@ def test_the_winner_is_the_best_that_passes_and_each_result_is_that_of_a_check()
     for name in names:
         alone = gate.check(table.drop(columns=list(set(names) - {name})), prediction=name, **QUIET)
         assert found.results[name].model_dump(exclude={"policy"}) == alone.model_dump(exclude={"policy"})
+
+
+def test_ten_candidates_read_the_table_as_often_as_two(monkeypatch):
+    reads, batches = [], LocalTable.batches
+    monkeypatch.setattr(LocalTable, "batches", lambda table, columns: reads.append(1) or batches(table, columns))
+    monkeypatch.setattr(limits, "SEARCH_OBJECTS", 1000)  # so that slices are measured in a pass of their own
+
+    def passes(count):
+        reads.clear()
+        factors = {f"m{number}": 0.7 + number / 100 for number in range(count)}
+        gate.compare(candidates(11_000, **factors), prediction=list(factors), **QUIET)
+        return len(reads)
+
+    assert passes(10) == passes(2)
+
+
+def test_all_are_ranked_by_the_squared_error_if_one_needs_it():
+    rng = np.random.default_rng(0)
+    scale = rng.uniform(1, 3, 3000)
+    table = {"target": scale * rng.exponential(size=3000), "baseline": scale, "median": scale * np.log(2)}
+    found = gate.compare(table | {"mean": 1.01 * scale}, prediction=["mean", "median"], **QUIET)
+    assert (found.winner, {result.loss for result in found.results.values()}) == ("mean", {"squared"})
+    assert any("'median' needs it" in note for note in found.notes)
 
 
 def test_of_two_equal_gains_the_even_one_wins_although_both_pass():
