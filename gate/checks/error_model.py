@@ -44,7 +44,7 @@ def _measure(evidence: Evidence, rule: ErrorModelRule) -> Measurement:
     from gate.checks.adversarial.classifier import fit
     from gate.checks.adversarial.errors import error_dataset
 
-    classifier = fit(error_dataset(evidence.sample, rule.features(evidence), rule.of, rule.top))
+    classifier = fit(error_dataset(evidence.sample, evidence.layout, rule.features(evidence), rule.of, rule.top))
     return classifier.measurement(attachment=classifier)
 
 

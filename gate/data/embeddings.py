@@ -25,12 +25,38 @@ def stored_columns(names: Iterable[str], columns: Collection[str]) -> list[str]:
     return [column for name in names for column in numbered(name, columns) or [name]]
 
 
+def is_embedding(frame: pl.DataFrame, name: str) -> bool:
+    """Whether the name is a pattern of numbered columns, or a column of lists of numbers."""
+    if name not in frame:
+        return bool(numbered(name, frame.columns))
+    dtype = frame[name].dtype
+    return isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric()
+
+
 def vectors(frame: pl.DataFrame, name: str, width: int) -> Array:
     """A row for each row. One that is missing, or has another length, is all NaN."""
     columns = numbered(name, frame.columns)
     if columns and len(columns) != width:
         raise ValueError(f"'{name}' matches {len(columns):,} columns, but the vector has {width:,} numbers")
     return matrix(frame, columns) if columns else matrix(frame, [name], width)
+
+
+def is_absent(frame: pl.DataFrame, name: str) -> Array:
+    """Whether a row has no embedding: it is missing, has a gap, or is all zeros, which is how many encoders fail."""
+    if columns := numbered(name, frame.columns):
+        return are_absent(matrix(frame, columns))
+    column = frame[name]
+    sizes = (column.arr.len() if column.dtype == pl.Array else column.list.len()).fill_null(0).to_numpy()
+    found = np.ones(len(frame), bool)
+    for width in np.unique(sizes[sizes > 0]).tolist():
+        found[sizes == width] = are_absent(matrix(frame[[name]].filter(sizes == width), [name], width))
+    return found
+
+
+def are_absent(points: Array) -> Array:
+    size = lengths(points)
+    found: Array = np.isnan(size) | (size == 0)
+    return found
 
 
 def lengths(points: Array) -> Array:

@@ -32,17 +32,17 @@ def is_public(column: pl.Series, value: object) -> bool:
 
 def describe_publicly(where: Mapping[str, Any], frame: pl.DataFrame) -> str:
     """A slice's rule in words, without the conditions whose values could be one person's."""
-    shown = {name: all(_verdicts(frame[name], condition)) for name, condition in where.items()}
+    shown = {name: name not in frame or all(_verdicts(frame[name], condition)) for name, condition in where.items()}
     return describe({name: condition if shown[name] else HIDDEN for name, condition in where.items()})
 
 
 def _verdicts(column: pl.Series, condition: Any) -> Iterator[bool]:
-    """Bounds describe many people, unless they are on an id. Words and other derived values are common ones."""
+    """Bounds and common words describe many people, unless they are of an id or a name. So do other derived values."""
     if isinstance(condition, list):
         yield from (verdict for item in condition for verdict in _verdicts(column, item))
     elif not isinstance(condition, dict):
         yield is_public(column, condition)
-    elif "not" in condition:
-        yield from _verdicts(column, condition["not"])
-    elif condition.keys() & BOUNDS.keys():
-        yield is_ordered(column.dtype) and not _ABOUT_PEOPLE.search(column.name)
+    else:
+        yield from _verdicts(column, condition.get("not"))
+        if condition.keys() & {*BOUNDS, "contains"}:
+            yield (is_ordered(column.dtype) or "contains" in condition) and not _ABOUT_PEOPLE.search(column.name)

@@ -1,6 +1,7 @@
 """Random samples of rows that do not depend on the order of the table."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -60,6 +61,8 @@ class Sample:
     objects: Objects
     rate: float
     """Each row was taken with at least this probability, and more often the more its loss changed."""
+    cache: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """Work on these rows that several checks share."""
 
     def take(self, rows: Array) -> "Sample":
         return Sample(self.frame[rows], self.objects.take(rows), self.rate)

@@ -13,7 +13,7 @@ import polars as pl
 
 from gate.core.objects import Array
 from gate.core.wording import shorten
-from gate.data.embeddings import closeness, numbered, vectors
+from gate.data.embeddings import closeness, is_absent, is_embedding, vectors
 from gate.data.text import contains, has_script, word_counts
 from gate.data.values import TEXT, as_stored, is_plain, numbers, texts
 from gate.policy.values import listed, number
@@ -91,10 +91,15 @@ class _Column:
         found = self._among(plain) if plain else np.zeros(len(self.frame), bool)
         for item in items:
             if item is None:
-                found = found | (texts(self.series).is_null().to_numpy() if self.is_text else np.isnan(self.numbers))
+                found = found | self._missing()
             elif isinstance(item, dict | list):
                 found = found | self.meets(item)
         return found
+
+    def _missing(self) -> Array:
+        if not self.part and is_embedding(self.frame, self.name):
+            return is_absent(self.frame, self.name)
+        return texts(self.series).is_null().to_numpy() if self.is_text else np.isnan(self.numbers)
 
     def _meets_key(self, key: str, value: Any) -> Array:
         if key in BOUNDS:
@@ -108,11 +113,7 @@ class _Column:
         return (contains if key == "contains" else has_script)(_text(self.series, key), listed(value))
 
     def _near(self, near: Mapping[str, Any]) -> Array:
-        if not numbered(self.name, self.frame.columns) and self.frame[self.name].dtype not in (
-            pl.List,
-            pl.Array,
-            *TEXT,
-        ):
+        if not is_embedding(self.frame, self.name) and self.frame[self.name].dtype not in TEXT:
             raise ValueError(f"'near' needs lists of numbers, and '{self.name}' holds {self.frame[self.name].dtype}")
         return closeness(vectors(self.frame, self.name, len(near["vector"])), near) >= 0
 

@@ -12,10 +12,12 @@ from gate.core.objects import Comparison
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.wording import listing
+from gate.data.embeddings import numbered, stored_columns
 from gate.data.names import Finder
 from gate.data.select import Selector
-from gate.data.values import is_plain
+from gate.data.values import TEXT, is_plain
 from gate.engine.scopes import Bound, Scope
+from gate.inputs.embeddings import find_embeddings
 from gate.policy.load import Loaded
 from gate.policy.model import Checks, Policy, Waiver, all_rules, rules_of
 from gate.policy.yaml_text import Location
@@ -182,16 +184,26 @@ class _Binder:
     def where(self, where: Mapping[str, Any], location: Location) -> dict[str, Any]:
         schema, found = self.prepared.table.schema, {}
         for name, condition in where.items():
-            column = self.column(name, (*location, name))
+            is_embedding = not is_plain(schema[name]) if name in schema else bool(numbered(name, schema))
+            column = name if is_embedding else self.column(name, (*location, name))
             if column in found:
                 self.finder.problems.append(f"{self.loaded.at(*location, name)}'{column}' is named twice.")
             found[column] = condition
             try:
-                if column in schema and is_plain(schema[column]):
-                    Selector(pl.DataFrame(schema={column: schema[column]}), {}).rows({column: condition})
+                if is_embedding or (column in schema and is_plain(schema[column])):
+                    empty = pl.DataFrame(schema={n: schema[n] for n in stored_columns([column], schema)})
+                    Selector(empty, {}).rows({column: condition})
             except ValueError as error:
                 self.finder.problems.append(f"{self.loaded.at(*location, name)}{error}.")
         return found
+
+    def _text(self, name: str) -> str:
+        column, schema = self.column(name, ("columns", "text")), self.prepared.table.schema
+        if column in schema and schema[column] not in TEXT:
+            self.finder.problems.append(
+                f"{self.loaded.at('columns', 'text')}'{column}' holds {schema[column]}, not text."
+            )
+        return column
 
     def layout(self) -> Layout:
         policy, task, schema = self.loaded.policy, self.prepared.task, self.prepared.table.schema
@@ -204,8 +216,14 @@ class _Binder:
         key = self.prepared.key  # each part of a key of several columns, such as a store and a day, is also a feature
         taken = {*task.columns, *task.display_columns, *groups, weight, *(key if len(key) == 1 else ())}
         stated = policy.columns.features
-        listed = schema.names() if stated is None else [self.column(name, ("columns", "features")) for name in stated]
-        others = [name for name in dict.fromkeys(listed) if name in schema and name not in taken]
+        place = self.loaded.at("columns", "features")
+        listed = schema.names() if stated is None else [self.finder.find(name, place) for name in stated]
+        texts = [self._text(name) for name in policy.columns.text]
+        others = [name for name in dict.fromkeys([*listed, *texts]) if name in schema and name not in taken]
+        embeddings = find_embeddings(self.prepared.table, self.loaded, self.finder, others, len(task.classes))
+        unreadable = [name for name in others if not is_plain(schema[name]) and name not in embeddings]
+        for name in () if stated is None else unreadable:
+            self.column(name, ("columns", "features"))
         return Layout(
             task=task,
             comparison=self.comparison,
@@ -215,7 +233,9 @@ class _Binder:
             time=time,
             weight=weight,
             features=[name for name in others if is_plain(schema[name])],
-            unreadable=[name for name in others if not is_plain(schema[name])],
+            texts=texts,
+            embeddings=embeddings,
+            unreadable=unreadable,
             user_defined=user_defined(self.prepared),
             drop_missing_target=policy.missing_target == "drop",
             named={n: self.column(n, ("checks", check)) for check, rule in all_rules(policy) for n in rule.columns},

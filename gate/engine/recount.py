@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gate.core.objects import Objects
+from gate.data.embeddings import stored_columns
 from gate.data.sample import Sample
 from gate.data.select import Percentiles, Selector
 from gate.data.table import Table
@@ -45,7 +46,7 @@ class SegmentRecount:
         if self.sample.rate == 1:
             sums = sums_of(self.sample.frame, self.sample.objects)
         else:
-            named = [name for where in (inside, *outside, *groups) for name in where]
+            named = stored_columns((key for where in (inside, *outside, *groups) for key in where), self.table.schema)
             sums = self.table.fold([*layout.core, *named], summarize, _merged)
         return [sums.get(place) for place in range(len(groups))]
 

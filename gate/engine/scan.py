@@ -10,6 +10,7 @@ import polars as pl
 from gate.core import limits
 from gate.core.context import Context
 from gate.core.objects import Array, Objects, concatenate
+from gate.data.embeddings import stored_columns
 from gate.data.sample import KEY, Sample, chosen, keys, rows_of
 from gate.data.select import Percentiles, Selector
 from gate.data.table import Table
@@ -66,12 +67,13 @@ class Scan:
     """What a row's text and lists take."""
 
     def run(self, table: Table) -> Summary:
-        named = [name for scope in self.scopes for name in scope.columns]
+        named = stored_columns((name for scope in self.scopes for name in scope.columns), table.schema)
         return table.fold([*self.layout.everything, *named], self.summarize, Summary.merge)
 
     @property
     def sample_rate(self) -> float:
-        room = limits.SEARCH_CELLS // len(self.layout.everything), limits.SEARCH_BYTES // self.row_bytes
+        inner = sum(one.width - len(one.columns) for one in self.layout.embeddings.values())
+        room = limits.SEARCH_CELLS // (len(self.layout.everything) + inner), limits.SEARCH_BYTES // self.row_bytes
         size = max(min(limits.SEARCH_OBJECTS, *room), 5_000)
         return 1.0 if self.context.rows <= 2 * size else size / self.context.rows
 

@@ -15,11 +15,12 @@ from gate.core import limits
 from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import listing
+from gate.data.embeddings import stored_columns
 from gate.data.privacy import is_public
 from gate.data.sample import chosen, keys
 from gate.data.select import Percentiles, Selector, part_of, percentile_bounds
 from gate.data.table import Table
-from gate.data.values import hashes, numbers, texts
+from gate.data.values import hashes, is_plain, numbers, texts
 from gate.policy.rule import LIMITS, Rule
 from gate.policy.where import describe, percentile
 from gate.tasks.layout import Layout
@@ -161,7 +162,7 @@ def count_segments(
             _refuse_many(len(ours), scope)
         return left
 
-    columns = [name for scope in scopes for name in scope.columns]
+    columns = stored_columns((name for scope in scopes for name in scope.columns), table.schema)
     if not columns:
         return [replace(scope, rows=rows) for scope in scopes]
     counts = table.fold([*layout.core, *columns], count, merge)
@@ -187,11 +188,15 @@ def _refuse_many(segments: int, scope: Scope) -> None:
 def _no_rows(table: Table, scope: Scope) -> str:
     """Lists each column's most common values, as far as they may stand in a log."""
 
+    names = [name for name in scope.where if name in table.schema and is_plain(table.schema[name])]
+    if not names:
+        return f"{scope.place}no row has {describe(scope.where)}. Is the vector as long as the table's embeddings?"
+
     def common(batch: pl.DataFrame) -> dict[str, Counter[str]]:
-        counts = {name: texts(batch[name]).fill_null("null").alias("v").value_counts(sort=True) for name in scope.where}
+        counts = {name: texts(batch[name]).fill_null("null").alias("v").value_counts(sort=True) for name in names}
         return {name: Counter(dict(found.head(1000).iter_rows())) for name, found in counts.items()}
 
-    found = table.fold(list(scope.where), common, lambda a, b: {name: a[name] + b[name] for name in a})
+    found = table.fold(names, common, lambda a, b: {name: a[name] + b[name] for name in a})
     held = []
     for name, counts in found.items():
         column = pl.Series(name, [value for value, _ in counts.most_common()], pl.String)

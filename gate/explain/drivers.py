@@ -34,7 +34,7 @@ def fitted(measured: Measured) -> tuple[dict[str, Classifier], dict[str, str]]:
     for which in WHICH[: layout.models]:
         try:
             if which not in classifiers:
-                classifiers[which] = fit(error_dataset(measured.sample, layout.features, which, TOP))
+                classifiers[which] = fit(error_dataset(measured.sample, layout, layout.features, which, TOP))
         except UndefinedError as error:
             obstacles[str(which)] = str(error)
     return classifiers, obstacles

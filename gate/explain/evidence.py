@@ -13,6 +13,7 @@ from gate.explain.aggregates import FILE, Aggregates
 from gate.explain.common import traits
 from gate.explain.diagnosis import diagnosed
 from gate.explain.explorer import explorer, telling_first
+from gate.explain.nearest import with_nearest_rows
 from gate.explain.plots import plots_of
 from gate.explain.samples import debug_samples, extreme_rows, path_of
 from gate.explain.view import view_of
@@ -30,6 +31,7 @@ class Evidence:
 
 def gather(result: Result, measured: Measured, own: Mapping[str, bytes], request: Request) -> Evidence:
     """`own` are the files that the task made while it read its inputs."""
+    result = with_nearest_rows(result, measured)
     extremes = extreme_rows(measured, result)
     samples = debug_samples(measured, result, extremes)
     result = result.model_copy(update={"samples": {name: path_of(name) for name in samples}})
@@ -39,6 +41,7 @@ def gather(result: Result, measured: Measured, own: Mapping[str, bytes], request
     if not request.report:
         return Evidence(drivers.recorded(result, drivers.ruled(measured)), files)
 
+    assert measured.sample is not None
     view = view_of(measured)
     classifiers, obstacles = drivers.fitted(measured)
     result = diagnosed(drivers.recorded(result, classifiers), measured, request)
@@ -49,7 +52,7 @@ def gather(result: Result, measured: Measured, own: Mapping[str, bytes], request
         plotted_rows=view.random,
         explorer=explorer(measured, result, extremes, found),
         drivers=found,
-        traits=traits(view, telling_first(view.layout, result, found)),
+        traits=traits(view, measured.sample, telling_first(view.layout, result, found)),
     )
     pictures = view.layout.task.files({name: extremes[name] for name in view.extremes})
     return Evidence(result, {**files, **pictures, FILE: aggregates.to_json()}, aggregates)

@@ -57,6 +57,10 @@ class Columns(TaskColumns):
     weight: Label | None = None
     features: Names | None = None
     """The columns to search and show. Default: all the others."""
+    text: Names = Field(default_factory=list)
+    """Columns to search by their words, length and script. Long text is found unasked."""
+    embedding: Names = Field(default_factory=list)
+    """Columns of lists, or patterns such as emb_*, to search by their clusters. Those too are found unasked."""
     exclude: Names = Field(default_factory=list)
     """Columns that are never read, shown or logged."""
 
@@ -211,4 +215,5 @@ def named_columns(policy: Policy) -> Iterator[tuple[tuple[str | int, ...], str]]
     yield from ((("columns", "features"), name) for name in columns.features or ())
     for index, segment in enumerate(policy.segments):
         yield from ((("segments", index, "by"), name) for name in segment.by if name != "target")
-        yield from ((("segments", index, "where", name), name) for name in segment.where or () if name != "target")
+        names = (name for name in segment.where or () if name != "target" and "*" not in name)
+        yield from ((("segments", index, "where", name), name) for name in names)

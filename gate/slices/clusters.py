@@ -23,7 +23,7 @@ _SHORT = 8  # shorter vectors are places, such as a map's, and their lengths mat
 
 
 @np.errstate(all="ignore")
-def cluster_features(name: str, points: Array, words: Feature | None) -> Iterator[Feature]:
+def cluster_features(name: str, points: Array, words: Feature | None) -> list[Feature]:
     """`points` are in random order. `words` are those of the table's text, which then name the clusters."""
     from scipy.sparse import csc_array
 
@@ -31,7 +31,7 @@ def cluster_features(name: str, points: Array, words: Feature | None) -> Iterato
     usable = np.flatnonzero(np.isfinite(size) & ((size > 0) | (not by_angle)))
     fitted = usable[:_FITTED_ROWS]
     if len(fitted) < 2 * _FEWEST_ROWS:
-        return
+        return []
     rules: list[dict[str, Any]] = []
     sets: list[Array] = []
     for vectors, shares in _clusters(points[fitted] / size[fitted, None] if by_angle else points[fitted], by_angle):
@@ -45,14 +45,15 @@ def cluster_features(name: str, points: Array, words: Feature | None) -> Iterato
                 rules.append(rule | ({"similarity": limit} if by_angle else {"distance": -limit}))
                 sets.append(np.flatnonzero(own >= limit).astype(np.int32))
     kept = [i for i, rows in enumerate(sets) if _FEWEST_ROWS <= len(rows) <= 0.6 * len(usable)]
-    if kept:
-        starts = np.cumsum([0, *(len(sets[i]) for i in kept)], dtype=np.int32)
-        rows = np.concatenate([sets[i] for i in kept])
-        members = csc_array((np.ones(len(rows), bool), rows, starts), (len(points), len(kept)))
-        labels = [rules[i] for i in kept]
-        for label, telling in zip(labels, _telling_words(members, words) if words else (), strict=False):
-            label["name"] = telling or label["name"]
-        yield overlapping(name, "near", labels, members)
+    if not kept:
+        return []
+    starts = np.cumsum([0, *(len(sets[i]) for i in kept)], dtype=np.int32)
+    rows = np.concatenate([sets[i] for i in kept])
+    members = csc_array((np.ones(len(rows), bool), rows, starts), (len(points), len(kept)))
+    labels = [rules[i] for i in kept]
+    for label, telling in zip(labels, _telling_words(members, words) if words else (), strict=False):
+        label["name"] = telling or label["name"]
+    return [overlapping(name, "near", labels, members)]
 
 
 def _telling_words(members: Any, words: Feature) -> Iterator[str]:

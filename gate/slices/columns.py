@@ -1,18 +1,22 @@
 """The columns that may explain something, cut into bins."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from gate.core.objects import Array, Objects
+from gate.data.sample import Sample
 from gate.data.table import in_parallel
 from gate.data.values import numbers
 from gate.policy.where import describe
 from gate.slices.calendar import calendar_features
+from gate.slices.derived import derived_features
 from gate.slices.features import Feature, binned
 from gate.slices.leakage import honest_features
+from gate.tasks.layout import Layout
 
 _CATEGORY_ROWS = 10
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|number|no))$|[a-z]I[dD]$")
@@ -20,8 +24,23 @@ _FEWEST_TO_TELL = 30
 _THREADED_ROWS = 30_000
 
 
+def features_of(sample: Sample, layout: Layout, names: Collection[str], min_rows: int) -> list[Feature]:
+    """All that a search may slice the sample by: these columns, what is derived from them, and the embeddings.
+
+    They are made once for each sample. A category with fewer than `min_rows` rows is no slice.
+    """
+    if "features" not in sample.cache:
+        stated = {column for one in layout.embeddings.values() if not one.guessed for column in one.columns}
+        plain = sorted(set(layout.features) - stated)
+        sample.cache["features"] = make_features(sample.frame, plain, 2) + derived_features(sample, layout)
+    left_out = set(layout.features) - set(names)
+    left_out |= {name for name, embedding in layout.embeddings.items() if not left_out.isdisjoint(embedding.columns)}
+    wanted = (feature for feature in sample.cache["features"] if feature.name not in left_out)
+    return [kept for feature in wanted if (kept := feature.without_rare(min_rows))]
+
+
 def make_features(frame: pl.DataFrame, names: Sequence[str], min_rows: int) -> list[Feature]:
-    """All that a search may slice these columns by. A category with fewer than `min_rows` rows is no slice."""
+    """The columns' own values, and the calendar of each timestamp."""
 
     def features(column: pl.Series) -> list[Feature]:
         return [*binned(column, min_rows), *(calendar_features(column, min_rows) if column.dtype.is_temporal() else ())]
@@ -38,8 +57,24 @@ def cut(frame: pl.DataFrame, names: Sequence[str]) -> list[Feature]:
 
 def explanatory(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> list[Feature]:
     """Also without the columns that give the answer away: copies of an error, and functions of the target."""
-    features = cut(frame, honest_features(frame, names, objects))
-    if "target" not in objects.shared or len(frame) < _FEWEST_TO_TELL:
+    return _without_leaks(cut(frame, honest_features(frame, names, objects)), objects)
+
+
+def explanatory_features(rows: Sample, layout: Layout, names: Sequence[str], searched: Sample) -> list[Feature]:
+    """Likewise, with what texts and embeddings give. Rows that the `searched` sample has take its features."""
+    frame, keys, known = rows.frame, rows.objects.shared["key"], searched.objects.shared["key"]
+    honest = [name for name in honest_features(frame, names, rows.objects) if not _is_id(frame[name])]
+    places = np.searchsorted(known[:-1], keys)
+    if not np.array_equal(known[places], keys):
+        # Clusters would come out differently on other rows, and then one name would mean two things.
+        derived = derived_features(rows, replace(layout, features=honest, embeddings={}))
+        return _without_leaks(cut(frame, honest) + [one for one in derived if one.part != "near"], rows.objects)
+    taken = (feature.take(places).without_rare(_CATEGORY_ROWS) for feature in features_of(searched, layout, honest, 2))
+    return _without_leaks(list(filter(None, taken)), rows.objects)
+
+
+def _without_leaks(features: list[Feature], objects: Objects) -> list[Feature]:
+    if "target" not in objects.shared or len(objects) < _FEWEST_TO_TELL:
         return features
     order = np.argsort(objects.shared["target"], kind="stable")
     leaks = {feature.name for feature in features if not feature.part and _follows(feature.codes[order])}
@@ -65,7 +100,8 @@ def _follows(codes: Array) -> bool:
 
 def span_sums(feature: Feature, rows: Array | slice, values: Array | None = None) -> Array:
     """For each run of bins in `feature.scan`, the number of these rows in it, or the sum of their values."""
-    below = np.append(0, np.cumsum(feature.sums(rows, np.ones(len(feature.codes[rows])) if values is None else values)))
+    below = np.zeros(len(feature.counts) + 1)
+    feature.sums(rows, np.ones(len(feature.codes[rows])) if values is None else values).cumsum(out=below[1:])
     sums: Array = below[feature.scan.high] - below[feature.scan.low]
     return sums
 

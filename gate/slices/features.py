@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from functools import cache, cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ _BINS = 200
 _SCAN_CUTS = np.array([0.005, 0.01, 0.02, 0.035, *np.arange(1, 20) / 20, 0.965, 0.98, 0.99, 0.995])
 _PAIR_CUTS = np.array([0.04, *np.arange(1, 8) / 8, 0.96])
 _PAIR_CATEGORIES = 250
+_TELLING_BINS = 8
 _DAY = 86_400e6
 _FIRST_DAY, _LAST_DAY = -719_162 * _DAY, 2_932_896 * _DAY  # 0001-01-01 and 9999-12-31
 
@@ -73,8 +75,37 @@ class Feature:
     def take(self, rows: Array) -> "Feature":
         """The same bins, on some of the rows."""
         members = None if self.members is None else self.members[rows]
-        taken = replace(self, codes=self.codes[rows], members=members)
-        return replace(taken, counts=taken.sums(slice(None), np.ones(len(rows))).astype(int))
+        codes = self.codes[rows]
+        counts = np.bincount(codes if members is None else members.indices, minlength=len(self.counts))
+        return replace(self, codes=codes, counts=counts, members=members)
+
+    def without_rare(self, min_rows: int) -> "Feature | None":
+        """With smaller categories moved to the last bin; None if that leaves nothing to tell rows apart by."""
+        if self.members is not None:
+            return self
+        found = self
+        if not self.ordered and not (common := self.counts[1:-1] >= min_rows).all():
+            bins = np.concatenate([[0], np.where(common, np.cumsum(common), common.sum() + 1), [common.sum() + 1]])
+            labels, counts = list(compress(self.labels, common)), np.bincount(bins, self.counts).astype(int)
+            found = replace(self, codes=bins.astype(np.uint16)[self.codes], counts=counts, labels=labels)
+        return found if np.count_nonzero(found.counts) > 1 else None
+
+    def without_overlap(self, rows: Array, deviations: Array) -> "Feature":
+        """For a model that needs one bin for each row: the first of the few bins that stand out in these rows.
+
+        `deviations` are the rows' labels, with mean 0 and variance 1.
+        """
+        if self.members is None:
+            return self
+        size = len(self.counts)
+        codes = np.full(len(self.codes), size - 1)
+        for _ in range(_TELLING_BINS):
+            sums = self.sums(rows, (codes[rows] == size - 1) * (deviations + 1j))
+            z = sums.real / np.sqrt(np.maximum(sums.imag, 1))
+            if z.max() < math.sqrt(2 * math.log(size)):
+                break
+            codes[(codes == size - 1) & self.holds([int(z.argmax())], slice(None))] = z.argmax()
+        return replace(self, codes=codes, counts=np.bincount(codes, minlength=size), members=None)
 
     @cached_property
     def scan(self) -> Spans:
@@ -108,13 +139,9 @@ class Feature:
         size = len(self.counts)
         if not self.ordered:
             return Spans(np.arange(size - 1), np.arange(1, size), np.full(size - 1, math.log(self.categories)))
-        first, second = _pairs_below(len(cuts))
-        low, high = np.append(0, cuts[first]), np.append(1, cuts[second])
-        # Neighbouring runs share most of their rows, so finer cuts add few real tries.
-        bins = size - 1
-        simple, two_sided = min(max(3 * bins - 4, 2), 40), min(max(bins**2 / 2, 2), 300)
-        is_simple = (low <= 1) | (high == size) | ((high - low == 1) & (bins <= 40))
-        return Spans(low, high, np.log(np.where(is_simple, simple, max(simple, two_sided))))
+        first, second, cost = _runs(len(cuts), min(size - 1, 41))
+        edges = np.concatenate([[0], cuts])
+        return Spans(edges[first], edges[second], cost)
 
     @property
     def categories(self) -> int:
@@ -124,7 +151,7 @@ class Feature:
         """These bins in the policy's grammar."""
         if not self.part:
             return self._condition(bins)
-        if self.members is not None:
+        if self.part in ("contains", "script", "near"):
             items = [self.labels[code - 1] for code in bins]
         elif self.part in ("weekday", "month") and bins[0] > 0:  # a list of days reads better than their range
             items = sorted(int(self.labels[code - 1]) for code in bins)
@@ -154,7 +181,8 @@ class Feature:
         """The roundest number above `low` and not above `high`."""
         if not math.isfinite(high):
             return float(np.finfo(float).max)
-        digits = range(-math.ceil(math.log10(abs(high) + 1)), 40)
+        # A step as long as the gap has at most one multiple in it, so no longer step finds a rounder number.
+        digits = range(-math.ceil(math.log10(min(high - low, abs(high) + 1))), 40)
         if self.dtype.is_temporal():
             return next((n for step in (_DAY, 3600e6, 60e6, 1e6) if (n := high // step * step) > low), high)
         rounded = (round(value, d) for d in digits for value in (round(high, d), round(high, d) - 10.0**-d))
@@ -172,8 +200,13 @@ class Feature:
 
 
 @cache
-def _pairs_below(size: int) -> tuple[Array, ...]:
-    return np.triu_indices(size, 1)
+def _runs(cuts: int, bins: int) -> tuple[Array, Array, Array]:
+    """The missing values, then every run from one cut to a later one: both ends, counting cuts from 1, and the cost."""
+    first, second = (np.append(start, ends + 1) for start, ends in enumerate(np.triu_indices(cuts, 1)))
+    # Neighbouring runs share most of their rows, so finer cuts add few real tries.
+    simple, two_sided = min(max(3 * bins - 4, 2), 40), min(max(bins**2 / 2, 2), 300)
+    is_simple = (first <= 1) | (second == cuts) | ((second - first == 1) & (bins <= 40))
+    return first, second, np.log(np.where(is_simple, simple, max(simple, two_sided)))
 
 
 def overlapping(name: str, part: str, labels: Sequence[Any], members: Any) -> Feature:
@@ -211,7 +244,7 @@ def as_ranges(column: pl.Series) -> list[Feature]:
 def as_categories(column: pl.Series, min_rows: int) -> list[Feature]:
     """One feature, or none where the column does not vary or no value is common."""
     feature = _categorical(column, min_rows)
-    return [feature] if np.count_nonzero(feature.counts) > 1 and feature.counts[:-1].any() else []
+    return [feature] if np.count_nonzero(feature.counts) > 1 else []
 
 
 def _are_whole(values: Array) -> bool:
@@ -229,7 +262,8 @@ def _ordered(column: pl.Series, values: Array) -> Feature:
         marks = ordered[np.arange(_BINS) * len(ordered) // _BINS]
         left, right = np.searchsorted(ordered, marks), np.searchsorted(ordered, marks, "right")
         common = right - left > len(ordered) / _BINS
-        starts = np.unique([0, *np.searchsorted(ordered, _round_numbers(marks)), *left[common], *right[common]])
+        starts = np.searchsorted(ordered, _round_numbers(marks))
+        starts = _distinct(np.sort(np.concatenate([[0], starts, left[common], right[common]])))
         starts = starts[starts < len(ordered)]
     sizes = np.diff(starts, append=len(ordered))
     codes = np.zeros(len(values), np.uint16)
@@ -239,9 +273,14 @@ def _ordered(column: pl.Series, values: Array) -> Feature:
     return Feature(column.name, codes, counts, True, lows, tops, column.dtype)
 
 
+def _distinct(ordered: Array) -> Array:
+    found: Array = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    return found
+
+
 def _round_numbers(marks: Array) -> Array:
     """The roundest number near each mark: real faults start at round numbers, and those make readable rules."""
-    marks = np.unique(marks[np.abs(marks) < 1e300])
+    marks = _distinct(marks[np.abs(marks) < 1e300])
     middles = (marks[1:] + marks[:-1]) / 2
     low, high = middles[:-1], middles[1:]
     found: Array = high

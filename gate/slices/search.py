@@ -30,7 +30,7 @@ SURE = 5.0  # a score whose corrected p-value is below 0.001
 _WORTH_CONFIRMING = -3.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Condition:
     feature: int
     bins: tuple[int, ...]
@@ -138,7 +138,7 @@ class Search:
             )
             options = [self._scored(base) for base in bases]
             bases += [conditions] if len(conditions) < _MOST_CONDITIONS else []
-            options += filter(None, map(self._best_extension, bases))
+            options += filter(None, (self._best_extension(tuple(sorted(base))) for base in bases))
             best = max(options, key=lambda option: option.score, default=found)
             if best.score <= found.score + 1e-9:
                 break

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gate.data.sample import Sample
-from gate.slices.columns import make_features
+from gate.slices.columns import features_of
 from gate.slices.features import Feature
 from gate.slices.leakage import honest_features
 from gate.tasks.layout import Layout
@@ -24,9 +24,12 @@ def search_space(sample: Sample, layout: Layout, min_rows: int = MIN_ROWS) -> Se
     """`min_rows` is the size of the smallest slice, in rows of the table."""
     models = [layout.task.models[name] for name in layout.comparison.names[: layout.models]]
     names = honest_features(sample.frame, layout.features, sample.objects, [own[0] for own in models if len(own) == 1])
-    features = make_features(sample.frame, names, max(round(min_rows * sample.rate), 2))
-    unused = set(names) - {feature.name for feature in features}
+    features = features_of(sample, layout, names, max(round(min_rows * sample.rate), 2))
+    used = {feature.name for feature in features}
+    used |= {column for name in used & set(layout.embeddings) for column in layout.embeddings[name].columns}
+    unused = set(names) - used
     left_out = dict.fromkeys(layout.unreadable, "nested or binary values")
     left_out |= dict.fromkeys(sorted(set(layout.features) - set(names)), "a model's output or the target")
     left_out |= {name: "no value is common" for name in sorted(unused) if sample.frame[name].n_unique() > 1}
+    left_out |= {name: "no clusters" for name, one in layout.embeddings.items() if not one.guessed and name not in used}
     return SearchSpace(sample, features, left_out)

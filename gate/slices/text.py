@@ -27,10 +27,14 @@ def is_free_text(column: pl.Series) -> bool:
     """Many different values that are longer than a name: over two words on average, or in a script without spaces."""
     if column.dtype not in TEXT:
         return False
-    distinct = column[:_PEEK].unique().drop_nulls().cast(pl.String)
+    distinct = column[:_PEEK].unique().drop_nulls()
+    if len(distinct) < _PEEK / 2:  # most rows may have no comment
+        distinct = column.unique(maintain_order=True).drop_nulls()[:_PEEK]
     if len(distinct) < _FEWEST_TEXTS:
         return False
-    gaps = distinct.str.head(200).str.count_matches(r"\S\s+|[\p{han}\p{hiragana}\p{katakana}\p{thai}]{3}")
+    gaps = (
+        distinct.cast(pl.String).str.head(200).str.count_matches(r"\S\s+|[\p{han}\p{hiragana}\p{katakana}\p{thai}]{3}")
+    )
     return bool(gaps.sum() >= 1.5 * len(distinct))
 
 

@@ -111,7 +111,8 @@ def fit(dataset: Dataset) -> Classifier:
     marked, everyone = dataset.marked, Objects({"marked": dataset.marked}, None, dataset.shared)
     train, test = _halves(dataset)
     deviations = (marked[train] - marked[train].mean()) / marked[train].std()
-    bins = np.array([bins_of_codes(feature, train, deviations)[feature.codes] for feature in dataset.features])
+    features = [feature.without_overlap(train, deviations) for feature in dataset.features]
+    bins = np.array([bins_of_codes(feature, train, deviations)[feature.codes] for feature in features])
     leaves = _boosted(bins[:, train], marked[train], everyone.take(train).weight)
     scores = predict(leaves, bins)
     explained = np.concatenate([test[marked[test] == kind][:_SHAP_ROWS] for kind in (True, False)])
@@ -122,7 +123,7 @@ def fit(dataset: Dataset) -> Classifier:
         _importance(feature, own, marked, explained, test)
         if _is_significant(own, odds, everyone.take(explained))
         else Importance(feature.name, 0.0)
-        for feature, own in zip(dataset.features, shap, strict=True)
+        for feature, own in zip(features, shap, strict=True)
     ]
     for one in sorted(found, key=lambda one: -one.value):
         importances.setdefault(one.name, one)  # whole numbers take part twice: as amounts and as codes

@@ -9,14 +9,15 @@ from gate.checks.adversarial.classifier import Dataset, subsample
 from gate.checks.base import UndefinedError
 from gate.core.objects import Array
 from gate.data.sample import Sample
-from gate.slices.columns import explanatory
+from gate.slices.columns import explanatory_features
+from gate.tasks.layout import Layout
 
 Which = Literal["worst", "regressed"]
 WHICH: tuple[Which, Which] = ("worst", "regressed")
 _FEWEST_SAMPLED = 50
 
 
-def error_dataset(sample: Sample, names: Sequence[str], which: Which, top: float) -> Dataset:
+def error_dataset(sample: Sample, layout: Layout, names: Sequence[str], which: Which, top: float) -> Dataset:
     """`top` is a share of the objects or, from 1 up, a number of them."""
     plain = sample.uniform()
     objects = plain.objects
@@ -28,7 +29,7 @@ def error_dataset(sample: Sample, names: Sequence[str], which: Which, top: float
     rows = subsample(marked, len(names))
     taken = plain.take(rows)
     shared = {name: values for name, values in taken.objects.shared.items() if name in ("weight", "group")}
-    return Dataset(explanatory(taken.frame, names, taken.objects), marked[rows], shared, np.arange(len(rows)))
+    return Dataset(explanatory_features(taken, layout, names, sample), marked[rows], shared, np.arange(len(rows)))
 
 
 def _highest(score: Array, count: int) -> Array:
