@@ -1,5 +1,6 @@
 """YAML to paste into a policy: the segment that pins a slice, and the waivers of a block."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,12 +15,13 @@ _MOST_LETTERS = 2_000
 _MOST_WAIVERS = 10
 _WAIVED_FOR = timedelta(days=30)
 _MARGIN = 0.1
+_VECTOR = re.compile(r"vector: \[[-0-9., e]*\]")  # a cluster's: too long for a log, and needed in a policy
 
 
 def pin(piece: SliceResult, words: Words) -> str:
     """An item of `segments`. It is empty for a slice on huge values, which is left to result.json."""
     where = _inline(piece.where)
-    if len(where) > _MOST_LETTERS:
+    if len(_VECTOR.sub("", where)) > _MOST_LETTERS:
         return ""
     # A score near its worst has a loss that can hardly rise, so the margin is then a share of the score.
     old = piece.loss if piece.baseline_loss is None else piece.baseline_loss
@@ -56,9 +58,11 @@ def waivers(result: Result, *, public: bool) -> str:
     terms = {"reason": "TODO", "expires": datetime.now(UTC).date() + _WAIVED_FOR}
     lines = list(dict.fromkeys(f"  - {_inline(entry | terms)}" for entry in entries))
     # What a log or a comment would have to escape could no longer be pasted.
-    if public and any(for_log(line) != line or {*line} & {*"`@"} or "</" in line for line in lines):
+    if public and any(
+        for_log(line) != line or {*line} & {*"`@"} or "</" in line or _VECTOR.search(line) for line in lines
+    ):
         return ""
-    fits = 0 < len(lines) <= _MOST_WAIVERS and all(len(line) <= _MOST_LETTERS for line in lines)
+    fits = 0 < len(lines) <= _MOST_WAIVERS and all(len(_VECTOR.sub("", line)) <= _MOST_LETTERS for line in lines)
     return "\n".join(["waivers:", *lines]) if fits else ""
 
 
