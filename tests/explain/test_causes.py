@@ -138,6 +138,12 @@ def test_plain_noise_blocks_without_a_cause(share):
     assert (result.verdict, result.causes) == ("fail", [])
 
 
+def test_a_flaw_that_both_models_share_is_no_cause():
+    sure = ODDS**3 / (1 + ODDS**3)
+    result = check(SCORES.assign(baseline=sure, prediction=sure.mask(SCORES.index % 8 == 0, np.roll(sure, 1))))
+    assert (result.verdict, result.causes, result.opportunities[0].action) == ("fail", [], "recalibrate")
+
+
 def test_a_healthy_update_has_none_even_if_a_strict_rule_blocks_it():
     assert check(PRICES).causes == []
     result = check(PRICES, policy={"checks": {"loss": {"max": 0.1}}})

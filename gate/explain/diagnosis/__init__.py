@@ -35,7 +35,7 @@ def diagnosed(result: Result, measured: Measured, request: Request) -> Result:
     sample, layout = measured.sample, measured.scan.layout
     assert sample is not None
     top = measured.summary.tops.get("regressed")
-    slices = [piece for piece in result.slices if piece.kind == "regressed"][:_MOST_SLICES]
+    slices = [piece for piece in result.slices if piece.kind == "regressed" and not piece.within_noise][:_MOST_SLICES]
     drawn = draw(
         sample, top.frame[:_EXTREME_ROWS] if top else sample.frame[:0], layout, slices, measured.scan.percentiles
     )

@@ -20,6 +20,7 @@ _FEWEST_ROWS = 10
 _LEAST_RISE, _LARGE_RISE = 0.02, 0.15  # of the baseline's loss
 _WORKS = 0.6  # the share of the rise that a simple repair must remove ...
 _HELPS = 0.4  # ... and a feature's, which cannot put back all that the candidate never saw
+_COMPLETE = 0.9
 _STANDS_OUT = 3.0  # how many times further from the baseline a broken slice is than the other rows
 _CHANGED, _LOST = 0.05, 0.3  # of `Response.change` and `Response.strength`
 _CLOSER, _CLOSER_IN_SLICE, _FAR_CLOSER = 0.9, 0.75, 0.55  # of the distance that a simpler repair leaves
@@ -60,6 +61,8 @@ class _Trial:
 
 def find_causes(table: Rows, slices: Sequence[Region] = (), suspects: Sequence[Suspect] = ()) -> list[Cause]:
     """Each cause is undone before the next is sought, so that a symptom of one is not reported as another."""
+    # A slice may be a single group, so the halves are of rows. No repair here is fitted to the targets.
+    table = replace(table, shared=table.shared | {"fold": np.arange(len(table)) % 2 == 0})
     everywhere = Region({}, "", np.ones(len(table), bool))
     found: list[tuple[float, Cause]] = []
 
@@ -128,10 +131,15 @@ def _local(table: Rows, inside: Array) -> _Trial | None:
     rows = table.take(inside)
     if not _is_broken(table, inside):
         return None
-    trial = _simple(rows, table)
-    if trial is None or trial.distance >= _FAR_CLOSER * rows.gap:
-        trial = _feature(rows, _ranked(rows, ()), _CLOSER_IN_SLICE)
-    return trial if trial and trial.distance < _FAR_CLOSER * rows.gap else None
+    near, simple = _FAR_CLOSER * rows.gap, _simple(rows, table)
+    if simple and simple.distance < near:
+        if simple.explains > _COMPLETE:
+            return simple
+        near = _FAR_CLOSER * simple.distance
+    else:
+        simple = None
+    feature = _feature(rows, _ranked(rows, ()), _CLOSER_IN_SLICE)
+    return feature if feature and feature.distance < near else simple
 
 
 def _general(table: Rows, slices: Sequence[Region], suspects: Collection[str]) -> _Trial | None:
@@ -188,10 +196,11 @@ def _simple(rows: Rows, table: Rows) -> _Trial | None:
 
 
 def _correction(rows: Rows) -> _Trial | None:
+    """It must bring the candidate closer to the baseline, or it only mends a flaw that the two models share."""
     best = None
     for fit in repairs.CORRECTIONS[rows.kind]:
         margin = _FAR_CLOSER if fit is repairs.scale_and_offset else _CLOSER
-        if (trial := _working(rows, fit)) and (best is None or trial.distance < margin * best.distance):
+        if (trial := _working(rows, fit)) and trial.distance < (margin * best.distance if best else _CLOSER * rows.gap):
             best = trial
     return best
 

@@ -115,8 +115,10 @@ def prior(rows: Rows) -> Repair:
     )
 
 
-def confidence(rows: Rows) -> Repair:
+def confidence(rows: Rows) -> Repair | None:
     power = best_power(rows.candidate, rows.baseline, rows.weight)
+    if power < 0.02:  # that erases the candidate's scores, so they are wrong and not merely too sure
+        return None
     return Repair(
         "confidence",
         lambda new: sharpened(new.candidate, power),
