@@ -10,6 +10,7 @@ from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement, R
 from gate.checks.estimate import from_means
 from gate.core.context import Context
 from gate.core.objects import Array, Objects
+from gate.core.wording import percent
 from gate.policy.rule import Rule, ShareRule
 
 
@@ -41,10 +42,20 @@ def _accuracy_array(rule: AccuracyRule) -> str:
     return "accuracy" if rule.k in (None, 1) else f"top {rule.k}"
 
 
-def _loss(evidence: Evidence, _: Rule) -> Measurement:
+def _loss_terms(objects: Objects, _: Rule, __: Context) -> Sequence[Array]:
+    """Several outputs have their losses scaled, and a rule judges each in its own units."""
+    unit = objects.shared.get("loss_unit")
+    return [model["loss"] if unit is None else model["loss"] * unit for model in objects.models]
+
+
+def _loss(evidence: Evidence, rule: Rule) -> Measurement:
     found, context = from_means(evidence.moments, evidence.layout.models), evidence.context
     if (baseline := found.baseline) is None:
         return found
+    if (words := evidence.layout.task.words).score and baseline and found.value != baseline and rule.limits_change:
+        change = found.value / baseline - 1
+        way = f"so the loss {'rose' if change > 0 else 'fell'}" if words.best or words.higher_is_better else "by"
+        found = replace(found, sentence=f"{words.moved(baseline, found.value)}, {way} {percent(abs(change))}")
     if evidence.noise:
         found = replace(found, retraining=evidence.noise.of_loss(evidence.moments.rows / context.rows) * baseline)
     if evidence.whole_table and context.typical_loss < 0.99 * baseline:  # a wild target would loosen the limit
@@ -55,7 +66,7 @@ def _loss(evidence: Evidence, _: Rule) -> Measurement:
 
 
 CHECKS: list[Check[Any]] = [
-    replace(mean_check("loss", "Loss", Rule, None), measure=_loss),
+    replace(mean_check("loss", "Loss", Rule, None), terms=_loss_terms, measure=_loss),
     mean_check("log_loss", "Log loss", Rule, ["probabilities"]),
     mean_check("brier", "Brier score", Rule, ["probabilities"]),
     mean_check("accuracy", "Accuracy", AccuracyRule, CLASSIFIERS, _accuracy_array, higher_is_better=True, percent=True),

@@ -55,6 +55,16 @@ def _of_classes(objects: Objects, model: Errors) -> float:
     return max(kappa, 1 - objects.mean(model["log_loss"]) / entropy) if "log_loss" in model else kappa
 
 
+def _labels(objects: Objects) -> list[tuple[Objects, float]]:
+    """Each label's objects, and the size of its rarer class. Pooled, knowing the common labels would be skill."""
+    order = np.argsort(objects.shared["output"], kind="stable")
+    starts = np.unique(objects.shared["output"][order], return_index=True)[1]
+    parts = [part for part in map(objects.take, np.split(order, starts[1:])) if np.ptp(part.shared["target"])]
+    if not parts:
+        raise UndefinedError("every row has the same labels, so no model can show any skill")
+    return [(part, float(np.bincount(part.shared["target"]).min())) for part in parts]
+
+
 def _measure(evidence: Evidence, rule: Rule) -> Measurement:
     objects, task = evidence.objects, evidence.layout.task
     if np.ptp(objects.shared["target"]) == 0:
@@ -62,14 +72,16 @@ def _measure(evidence: Evidence, rule: Rule) -> Measurement:
             "every target is the same, so no model can show any skill"
         )
 
-    def skill(model: Errors) -> float:
+    def skill(objects: Objects, model: Errors) -> float:
         if task.kind in NUMERIC:
             return _of_numbers(objects, model, np.array(task.levels or [0.5]))
         if task.kind == "probabilities" and task.positive is not None:
             return _of_scores(objects, model, task.positive)
         return _of_classes(objects, model)
 
-    value, *baseline = map(skill, objects.models)
+    parts = _labels(objects) if task.name == "multilabel" else [(objects, 1.0)]
+    skills = [[skill(part, model) for model in part.models] for part, _ in parts]
+    value, *baseline = np.average(skills, axis=0, weights=[weight for _, weight in parts]).tolist()
     verb = f"beats a constant by {percent(value)}" if value > 0 else "does not beat a constant"
     doubt = (
         "The baseline does no better than a constant, so nearly any model would pass beside it. "
@@ -90,7 +102,7 @@ CHECKS = [
         Rule,
         _measure,
         [*NUMERIC, *CLASSIFIERS],
-        reads=["target", "prediction", "quantiles", "label", "log_loss"],
+        reads=["target", "prediction", "quantiles", "label", "log_loss", "output"],
         higher_is_better=True,
         percent=True,
         baseline="optional",

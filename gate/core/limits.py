@@ -8,6 +8,7 @@ NESTING = 20  # structs within structs
 CLASSES = 5_000
 SEGMENTS = 20_000
 CANDIDATES = 100
+TEXT_CHARACTERS = 100_000  # of a reference: an edit distance takes the product of two lengths
 IMAGE_PIXELS = 100_000_000
 MAGNITUDE = 1e60  # the variance of a squared loss is a fourth power, which must stay finite
 

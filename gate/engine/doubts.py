@@ -20,7 +20,7 @@ def doubts(plan: Plan, measured: Measured, checks: Sequence[CheckResult]) -> Ite
     found = {
         word: text
         for case in measured.cases
-        if case.scope == 0 and case.measurement
+        if case.measurement and (case.scope == 0 or plan.scopes[case.scope].by == [plan.layout.task.output_column])
         for word, text in case.measurement.doubts.items()
     }
     if plan.is_cautious:
@@ -33,7 +33,7 @@ def doubts(plan: Plan, measured: Measured, checks: Sequence[CheckResult]) -> Ite
 def _of_the_inputs(measured: Measured) -> Iterator[tuple[str, str]]:
     context, layout = measured.scan.context, measured.scan.layout
     numeric = layout.task.kind in NUMERIC
-    scale = abs(context.target) if numeric else 1.0
+    scale = abs(context.target) if numeric and not layout.task.output_column else 1.0
     if context.loss <= _ROUNDING * scale and context.rows >= (_FEWEST_ROWS if numeric else _NO_LUCK):
         yield "perfect_model", "The candidate makes no error at all, so its column may be a copy of the target."
     tested = [

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from gate.checks import CHECKS, find
+from gate.checks.base import NUMERIC
 from gate.core.objects import Comparison
 from gate.core.problems import GateError
 from gate.core.request import Request
@@ -21,7 +22,7 @@ from gate.inputs.embeddings import find_embeddings
 from gate.policy.load import Loaded
 from gate.policy.model import Checks, Policy, Waiver, all_rules, rules_of
 from gate.policy.yaml_text import Location
-from gate.tasks.base import Prepared
+from gate.tasks.base import Prepared, Task
 from gate.tasks.layout import Layout
 from gate.tasks.user_defined import user_defined
 
@@ -79,6 +80,7 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     waivers = [
         (w, first + list(narrowed).index(w.rule) if w.where and w.rule in narrowed else None) for w in policy.waivers
     ]
+    scopes = _for_each_output(scopes, task) if task.output_column else scopes
     layout = replace(binder.layout(), extrapolates=request.versions.get("reruns") != "registry")
     prepared.finder.done()
     if not any(bound.judged for scope in scopes for bound in scope.rules):
@@ -89,7 +91,9 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     resolved = policy.model_copy(update={"task": task.name, "checks": checks})
     rules = [bound for scope in scopes for bound in scope.rules if bound.judged and layout.models == 2]
     weighs_evidence = any(b.rule.limits and b.rule.min_p_value and b.check.compares(b.rule) for b in rules)
-    wants_mean = task.kind == "regression" and (built_in or "predicts" in policy.model_fields_set)
+    wants_mean = (
+        task.kind == "regression" and not task.output_column and (built_in or "predicts" in policy.model_fields_set)
+    )
     return Plan(
         layout,
         scopes,
@@ -105,6 +109,18 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
 def _is_in_loss_units(bound: Bound) -> bool:
     amounts = [*bound.rule.limits.values(), bound.rule.floor]
     return bound.check.name in ("loss", "slices") and any(isinstance(amount, float) for amount in amounts)
+
+
+def _for_each_output(scopes: list[Scope], task: Task) -> list[Scope]:
+    """Labels are judged together and one by one. Outputs have other units, so no rule may pool them."""
+    (whole, *others), by = scopes, [str(task.output_column)]
+    rules = [bound for bound in whole.rules if bound.judged and not bound.check.features]
+    if task.kind not in NUMERIC:
+        return [*scopes, Scope(rules=[bound for bound in rules if bound.rule.in_segments], by=by, declared=True)]
+    unitless = (replace(b, rule=b.rule.model_copy(update={"max_shift": None})) for b in whole.rules if b.check.features)
+    searches = replace(whole, rules=list(unitless))
+    split = [replace(s, by=[*s.by, *by]) if s.declared and by[0] not in (*s.by, *s.where) else s for s in others]
+    return [searches, *split, Scope(rules=rules, by=by, declared=True)]
 
 
 def _for_report(whole: list[Bound], kind: str) -> list[Bound]:

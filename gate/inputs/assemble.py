@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -22,7 +23,7 @@ from gate.inputs.roles import Located, Model, Roles, columns_of, confidence_colu
 from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
 from gate.inputs.scoring import one_score, score
 from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of, sources
-from gate.inputs.usual import TABULAR, usual_columns
+from gate.inputs.usual import TABULAR, USUAL, usual_columns
 from gate.policy.load import Loaded
 from gate.policy.values import listed
 
@@ -69,7 +70,9 @@ def open_inputs(
     arrays |= {name: outputs.values for name, outputs in scored.items()}
     table, added = with_arrays(table, arrays, {name: _title(name, loaded) for name in arrays})
     found |= added
-    if not isinstance(target := found.pop(TARGET, None), str | None):
+    wanted = found.pop(TARGET, None)
+    target, targets = (wanted, {}) if isinstance(wanted, str | None) else (None, wanted)
+    if not isinstance(targets, dict):
         raise GateError("The target needs one value for each row: a column, an array or an .npy file.")
 
     table, models = reduce(table, key, columns_of(found.values())), dict[str, Model]()
@@ -77,7 +80,9 @@ def open_inputs(
         if isinstance(model, Saved):
             other = _open(request, loaded, read_arrays(model.data))
             on = join_key(key, loaded, other)
-            theirs = saved_columns(other, model.column or likely_names(name, given, found, task, loaded), [*on, target])
+            theirs = saved_columns(
+                other, model.column or likely_names(name, given, found, task, loaded), [*on, target, *targets.values()]
+            )
             table, model = with_saved(table, reduce(other, on, columns_of([theirs])), name, theirs, on, target, loaded)
         assert isinstance(model, str | dict)
         models[name] = model
@@ -86,6 +91,7 @@ def open_inputs(
     finder = _finder(table, loaded)
     roles = Roles(
         target=target,
+        targets=targets,
         models=models,
         key=tuple(key),
         confidence=confidence_columns(models, loaded, finder) if task == TABULAR else {},
@@ -132,6 +138,9 @@ def _open(request: Request, loaded: Loaded, data: Any, exclude: Sequence[str] = 
     columns = loaded.policy.columns
     names = [*(id_names(request.id) or columns.key), *listed(columns.group or [])]
     hidden = [name for name in (*names, columns.weight) if name and is_excluded(name, columns.exclude)]
+    if loaded.policy.task == "text":  # the answer 007 is not 7
+        stated = [getattr(source, "column", source) for source in sources(request, loaded).values()]
+        text = [*text, *(name for name in stated if isinstance(name, str)), *chain(*USUAL["text"].values())]
     return open_table(
         data, exclude=exclude, text=[*text, *names], hidden=hidden, decimal=loaded.policy.decimal, engine=request.engine
     )

@@ -27,6 +27,8 @@ class Roles:
     target: str | None
     models: Mapping[str, Model]
     """By name: the candidates, then the baseline, then its reruns."""
+    targets: Mapping[str, str] = field(default_factory=dict)
+    """In place of `target`, the columns of several outputs."""
     key: tuple[str, ...] = ()
     """The columns that together are a row's id."""
     confidence: Mapping[str, str] = field(default_factory=dict)
@@ -91,12 +93,11 @@ def locate(
             source = find_column(role, task, loaded, finder, needed=needed) if role in USUAL[task] else None
         elif isinstance(source, str) and _is_path(source, finder.columns):
             source = Saved(source)
-        elif isinstance(source, str) and (role == TARGET or not finder.is_pattern(source)):
+        elif isinstance(source, str) and ((role == TARGET and task != TABULAR) or not finder.is_pattern(source)):
             source = finder.find(source, place_of(role, loaded))
         if source is not None:
             found[name] = source
     patterns = {name: text for name, text in found.items() if isinstance(text, str) and finder.is_pattern(text)}
-    patterns.pop(TARGET, None)
     taken = taken | set(columns_of(model for name, model in found.items() if name not in patterns))
     for name, pattern in sorted(patterns.items(), key=lambda item: (role_of(item[0]) == "reruns", -len(item[1]))):
         matched = finder.matching(pattern, place_of(role_of(name), loaded))

@@ -21,6 +21,12 @@ USUAL: Mapping[str, Mapping[str, Sequence[str]]] = {
         "prediction": _PREDICTION,
         "baseline": _BASELINE,
     },
+    "text": {
+        "id": ("id",),
+        "target": ("reference", "ref", "ground_truth", "expected", *_TARGET),
+        "prediction": ("hypothesis", "hyp", "output", *_PREDICTION),
+        "baseline": _BASELINE,
+    },
     "ranking": {
         "id": ("query_id", "qid", "query-id", "query", "topic_id", "topic", "user_id", "userid", "user", "id"),
         "item": (

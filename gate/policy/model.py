@@ -16,7 +16,9 @@ from gate.policy.task_options import TaskColumns, TaskOptions
 from gate.policy.values import Label, Names, Probability, Section, listed
 from gate.policy.where import Where, describe
 
-TaskName = Literal["regression", "binary", "multiclass", "ranking", "segmentation", "attention", "custom"]
+TaskName = Literal[
+    "regression", "binary", "multiclass", "ranking", "segmentation", "attention", "custom", "text", "multilabel"
+]
 LossName = Literal["absolute", "squared", "percentage", "pinball", "log_loss", "brier", "zero_one"]
 BUILT_IN_LOSSES: tuple[str, ...] = get_args(LossName)
 Doubt = Literal["weak_baseline", "perfect_model", "few_rows", "outliers"]

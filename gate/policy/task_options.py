@@ -65,6 +65,11 @@ class AttentionOptions(Section):
     """Confirms that matrices of one length hold no padding."""
 
 
+class TextOptions(Section):
+    normalize: bool | None = None
+    """Whether case and punctuation are ignored. Default: they count, unless they cause much of the baseline's error."""
+
+
 class TaskOptions(Section):
     """Top-level keys that only some tasks have."""
 
@@ -75,3 +80,4 @@ class TaskOptions(Section):
     ranking: RankingOptions = Field(default_factory=RankingOptions)
     segmentation: SegmentationOptions = Field(default_factory=SegmentationOptions)
     attention: AttentionOptions = Field(default_factory=AttentionOptions)
+    text: TextOptions = Field(default_factory=TextOptions)

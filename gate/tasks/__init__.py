@@ -29,6 +29,10 @@ def prepare(request: Request, loaded: Loaded) -> Prepared:
         from gate.tasks.raw import raw
 
         return raw(request, loaded)
+    if task == "text":
+        from gate.tasks.text.task import text
+
+        return text(request, loaded)
     if task == "custom":
         from gate.tasks.custom.task import custom
 

@@ -51,6 +51,8 @@ class Task(ABC):
     notes: Sequence[str] = ()
     lacking: Mapping[str, str] = field(default_factory=dict)
     """The checks of its kind that these inputs cannot serve, each with what it needs."""
+    output_column: str | None = None
+    """Where each row has several outputs or labels, the column that names them. Rules judge each."""
     other_outputs: Sequence[str] = ()
     """Columns that a model wrote besides those that are judged."""
 

@@ -69,7 +69,11 @@ class Layout:
         further = self.user_defined.columns.values() if self.user_defined else ()
         return list(
             dict.fromkeys(
-                [*self.task.columns, *further, *filter(None, (self.group, *self.crossed, self.time, self.weight))]
+                [
+                    *self.task.columns,
+                    *further,
+                    *filter(None, (self.group, *self.crossed, self.time, self.weight, self.task.output_column)),
+                ]
             )
         )
 
@@ -104,7 +108,7 @@ class Layout:
         baseline = None if comparison.baseline is None else errors[comparison.baseline]
         objects = Objects(errors[comparison.candidate], baseline, shared, [errors[name] for name in comparison.reruns])
         if self.weight:
-            objects.shared["weight"] = numbers(batch[self.weight])
+            objects.shared["weight"] = numbers(batch[self.weight]) * shared.get("weight", 1)
         groupings = [hashes(batch[name], as_text=True) for name in (self.group, *self.crossed) if name]
         if self.time:
             groupings.append(np.searchsorted(self.time_edges, numbers(batch[self.time]), "right").astype(np.uint64))
@@ -112,6 +116,8 @@ class Layout:
             objects.shared["group"] = groupings[0]
         if groupings[1:]:
             objects.shared["crossed"] = np.column_stack(groupings[1:])
+        if self.task.output_column:
+            objects.shared["output"] = hashes(batch[self.task.output_column])
         if KEY in batch:
             objects.shared["key"] = batch[KEY].to_numpy()
         for asked, name in self.named.items():

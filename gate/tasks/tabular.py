@@ -18,6 +18,7 @@ from gate.policy.load import Loaded
 from gate.tasks.base import Prepared, Task
 from gate.tasks.classification.build import classification
 from gate.tasks.classification.forms import hold_probabilities
+from gate.tasks.multioutput.task import has_several_outputs, multioutput
 from gate.tasks.regression.task import regression
 from gate.tasks.unnamed_baseline import refuse_unnamed_baseline
 
@@ -31,6 +32,8 @@ def tabular(request: Request, loaded: Loaded) -> Prepared:
     inputs = open_inputs(request, loaded, TABULAR)
     table, roles = inputs.table, inputs.roles
     inputs.finder.done()
+    if has_several_outputs(inputs, loaded):
+        return multioutput(request, inputs, loaded, _task)
     table, task = _task(table, roles, loaded)
     # What a model wrote is no feature. A bare * matches the features too.
     patterns = [model for model in roles.models.values() if isinstance(model, dict)]

@@ -29,6 +29,8 @@ def write_trec_files():
         ("segmentation", "brightness", [1]),
         ("attention", "input_length", [1]),
         ("custom", "channel = phone", [1]),
+        ("text", "channel = phone", [1]),
+        ("multioutput", "depth", [1]),
     ],
 )
 def test_the_example_is_better_on_average_and_blocked_for_its_group(command, monkeypatch, task, group, exits):

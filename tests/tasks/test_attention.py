@@ -123,8 +123,8 @@ def test_input_that_the_candidate_truncated_was_skipped():
 
 
 def test_without_a_baseline_attention_that_learnt_nothing_is_blocked(command):
-    write_folders(5)
-    np.save("flat.npy", np.full((5, 30, 10), 0.1))
+    write_folders(10)
+    np.save("flat.npy", np.full((10, 30, 10), 0.1))
     codes = [command("check", data, *FOLDERS[:2], "--no-report", "--no-mlflow").code for data in ("new", "flat.npy")]
     assert codes == [0, 1]
 

@@ -234,6 +234,14 @@ def test_an_unnamed_baseline_is_not_passed_over(shape):
     assert judge(table.drop(columns="baseline")).verdict == "pass"
 
 
+def test_a_random_ranker_is_blocked_beside_a_random_baseline():
+    table = rankings(skill=0).assign(baseline=rankings(seed=1).prediction)
+    lift = next(check for check in judge(table).checks if check.check == "lift")
+    grades = table.relevance.to_numpy().reshape(-1, 20)
+    ndcg, shuffled = (ndcg_score(grades, np.reshape(s, (-1, 20)), k=10) for s in (table.prediction, 0 * grades))
+    assert (lift.status, lift.value) == ("fail", pytest.approx(ndcg / shuffled - 1))
+
+
 def test_distances_are_not_read_as_scores():
     table = rankings(100, skill=0.3).assign(prediction=lambda t: -t.prediction, baseline=lambda t: -t.baseline)
     with pytest.raises(GateError, match="order: ascending"):

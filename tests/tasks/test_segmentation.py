@@ -173,16 +173,16 @@ def test_a_class_in_a_single_image_decides_how_all_are_read():
 
 
 def test_a_manifest_names_files_relative_to_itself_and_adds_features(command):
-    masks = write_discs(6)
+    masks = write_discs(12)
     expected = per_image(baseline="old")["baseline_iou"].to_list()
-    names = [f"{index:03}" for index in range(6)]
+    names = [f"{index:03}" for index in range(12)]
     paths = {
         role: [f"../{f}/{n}.png" for n in names]
         for role, f in (("mask", "truth"), ("prediction", "new"), ("baseline", "old"))
     }
     Path("lists").mkdir()
-    pd.DataFrame(paths | {"camera": list("ababab")})[::-1].to_csv("lists/manifest.csv", index=False)
-    pd.DataFrame({"id": names, "camera": list("ababab")}).to_csv("cameras.csv", index=False)
+    pd.DataFrame(paths | {"camera": list("ab" * 6)})[::-1].to_csv("lists/manifest.csv", index=False)
+    pd.DataFrame({"id": names, "camera": list("ab" * 6)}).to_csv("cameras.csv", index=False)
     np.save("old.npy", masks["old"])
     for arguments in (
         ["lists/manifest.csv", *FOLDERS[:2]],
@@ -257,7 +257,7 @@ def test_classes_in_levels_of_grey_are_no_smoothed_edges():
 
 def test_a_folder_that_may_be_the_baseline_is_not_passed_over(command):
     for folder in ("masks", "prediction", "last_week"):
-        for radius in (5, 6, 7):
+        for radius in range(5, 15):
             save(f"data/{folder}/{radius}.png", disc(20, 20, radius))
     arguments = "check", "data", "--task", "segmentation", "--no-mlflow", "--no-report"
     assert "also holds last_week" in command(*arguments).err

@@ -1,0 +1,1 @@
+"""Several outputs of a regression, or several labels, for each row."""

@@ -1,0 +1,1 @@
+"""Transcripts, OCR and short answers, judged against a reference."""
