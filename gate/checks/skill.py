@@ -10,6 +10,7 @@ from gate.core.wording import percent
 from gate.policy.rule import Rule
 from gate.stats.curves import roc_auc
 
+_MOST_DRIFT = 3.0  # standard deviations of the target
 _CHANCE = 2.0  # standard errors of a classifier's skill that luck alone may give it
 
 
@@ -17,6 +18,7 @@ def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
     """The share of the best constant's loss that the model removes: squared or absolute, whichever suits it more.
 
     An overfitted model knows something and may still lose to a constant, so its even blend with one counts too.
+    So does a model that follows the targets at their own scale, but whose level they have drifted away from.
     """
     target = objects.shared["target"]
     constants = np.quantile(target, levels, method="inverted_cdf", weights=objects.weight)
@@ -30,8 +32,19 @@ def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
     def squared(share: float) -> float:
         return objects.mean((target - share * predictions[0] - (1 - share) * objects.mean(target)) ** 2)
 
+    error, variance = target - predictions[0], squared(0) or math.inf
+    drift, explained = (
+        objects.mean(error),
+        objects.mean((predictions[0] - objects.mean(predictions[0])) ** 2) / variance,
+    )
+    drifted = 1 - objects.mean((error - drift) ** 2) / variance
+    at_scale = (
+        drift**2 < _MOST_DRIFT**2 * variance and drifted < 3 * explained
+    )  # the slope on the prediction is below 2
     losses = [pinball] if "quantiles" in model else [pinball, squared]
-    return max(1 - min(loss(1), loss(0.5)) / loss(0) for loss in losses)
+    return max(
+        *(1 - min(loss(1), loss(0.5)) / (loss(0) or math.nan) for loss in losses), drifted if at_scale else -math.inf
+    )
 
 
 def _of_scores(objects: Objects, model: Errors, positive: int) -> float:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 from gate.checks import RULES
@@ -13,10 +14,11 @@ from gate.core.result import CheckResult
 from gate.policy.load import load
 from gate.policy.values import number
 from gate.runner import run
+from gate.stats.reruns import reach_of_runs
 
 _MOST_RERUNS = 6
-_SPREADS = 3
 _TIGHTEST = 0.25
+_WIDENED = ("max_increase", "max_decrease", "max")
 
 
 def limits_from_noise(
@@ -32,44 +34,51 @@ def limits_from_noise(
         "checks": default.document and default.document.value["checks"],
         "join": "id" if request.id else "position",
     }
-    pairs = [replace(request, prediction=new, baseline=old) for new, old in permutations(columns[:_MOST_RERUNS], 2)]
-    pairs += [
-        replace(request, data=new, baseline_from=old, baseline=None)
-        for new, old in permutations(tables[:_MOST_RERUNS], 2)
-    ]
-    rivals = [[name for name in columns if name not in (pair.prediction, pair.baseline)] for pair in pairs]
-    policies = [policy | {"columns": {"exclude": names}} for names in rivals]
-    runs = [run(replace(pair, policy=own)).checks for pair, own in zip(pairs, policies, strict=True)]
-    reruns, found = min(max(len(columns), len(tables)), _MOST_RERUNS), {}
-    seen: dict[str, int] = {}
-    for outcomes in zip(*runs, strict=True):
-        name = outcomes[0].check
-        index = seen[name] = seen.get(name, -1) + 1
-        if (changed := _limit(outcomes, tightens=name == "loss" and index == 0)) and (
-            line := default.line("checks", name, index)
-        ):
+    runs = (columns or tables)[:_MOST_RERUNS]
+
+    def judged(new: Any, old: Any) -> dict[tuple[str, int], CheckResult]:
+        """By check and place in its list."""
+        given = (
+            {"prediction": new, "baseline": old} if columns else {"data": new, "baseline_from": old, "baseline": None}
+        )
+        others = [name for name in columns if name not in (new, old)]
+        checks = run(replace(request, policy=policy | {"columns": {"exclude": others}}, **given)).checks
+        return {(name, i): one for name, same in groupby(checks, attrgetter("check")) for i, one in enumerate(same)}
+
+    forward = [judged(other, runs[0]) for other in runs[1:]]
+    backward = [judged(runs[0], other) for other in runs[1:]]
+    found = {}
+    for rule in forward[0] if forward else ():
+        outcomes = ([checks[rule] for checks in way if checks[rule].value is not None] for way in (forward, backward))
+        if (changed := _limit(*outcomes, tightens=rule == ("loss", 0))) and (line := default.line("checks", *rule)):
             key, limit, noise = changed
-            found[line] = (key, limit, f"{reruns} reruns differed by up to {noise}")
+            found[line] = (key, limit, f"{len(runs)} reruns differed by up to {noise}")
     return found
 
 
-def _limit(outcomes: Sequence[CheckResult], *, tightens: bool) -> tuple[str, Any, str] | None:
-    """Three times the typical difference. The main loss rule may tighten; the others only make room."""
-    first = outcomes[0]
-    key = next((key for key in ("max_increase", "max_decrease", "max") if key in first.limit), None)
-    measured = [(outcome.value, outcome.baseline_value) for outcome in outcomes if outcome.value is not None]
-    if key is None or not measured:
+def _limit(
+    forward: Sequence[CheckResult], backward: Sequence[CheckResult], *, tightens: bool
+) -> tuple[str, Any, str] | None:
+    """Room for one more run, beside the luckiest. The main loss rule may tighten; the others only make room.
+
+    `forward` judges each other run against the first, and `backward` the first against each.
+    """
+    if not forward or not (key := next((key for key in _WIDENED if key in forward[0].limit), None)):
         return None
+    first = forward[0]
     stated, relative = number(first.limit[key]), isinstance(first.limit[key], str)
-    if first.check in ("slices", "worse_share"):  # the value is itself a comparison
-        largest = max(value for value, _ in measured)
-        room = largest * (1.5 if first.check == "slices" else 1.1)
-    elif key != "max" and "floor" not in first.limit:
-        changes = [abs(new - old) / (abs(old) if relative else 1) for new, old in measured if old] or [0.0]
-        largest, room = max(changes), _SPREADS * math.sqrt(sum(change**2 for change in changes) / len(changes))
+    if first.baseline_value is None:  # the value is itself a comparison
+        values = [outcome.value or 0.0 for outcome in (*forward, *backward)]
+        largest, room = max(values), reach_of_runs(values)
+    elif key != "max" and "floor" not in first.limit and "min_p_value" in first.limit:
+        unit = (abs(first.baseline_value) if relative else 1.0) or math.inf
+        values = [0.0, *(((one.value or 0.0) - (one.baseline_value or 0.0)) / unit for one in forward)]
+        values = values if key == "max_increase" else [-value for value in values]
+        largest, room = max(values) - min(values), reach_of_runs(values) - min(values)
     else:
         return None
     if room <= stated and not tightens:
         return None
-    limit, noise = (float(f"{amount:.2g}") for amount in (max(room, _TIGHTEST * stated), largest))
+    room = max(room, _TIGHTEST * stated) if relative else min(room, 1.0)
+    limit, noise = (float(f"{amount:.2g}") for amount in (room, largest))
     return (key, f"{limit * 100:g}%", f"{noise * 100:g}%") if relative else (key, limit, f"{noise:g}")

@@ -95,8 +95,7 @@ def _header(request: Request, prepared: Prepared, layout: Layout, rivals: list[s
         if identifier
         else "  # id: order_id  # names debug samples, joins a baseline file"
     )
-    group = next((name for name in layout.features if re.search(r"(?i)[_ ]id$", name)), "customer_id")
-    yield f"  # group: {_quoted(group)}  # if rows that share it are not independent"
+    yield "  # group: [customer_id]  # rows that share it are not independent. Default: the gate looks for one"
     excluded = ", ".join(map(_quoted, rivals))
     yield f"  exclude: [{excluded}]  # never read, shown or logged: personal data, and other models' predictions"
 

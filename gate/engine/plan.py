@@ -251,6 +251,7 @@ class _Binder:
             features=[name for name in others if is_plain(schema[name])],
             texts=texts,
             embeddings=embeddings,
+            features_are_stated=stated is not None,
             unreadable=unreadable,
             user_defined=user_defined(self.prepared),
             drop_missing_target=policy.missing_target == "drop",

@@ -22,10 +22,18 @@ def honest_features(
     frame: pl.DataFrame, names: Sequence[str], objects: Objects, model_columns: Sequence[str] = ()
 ) -> list[str]:
     """In name order. `model_columns` names the candidate's and the baseline's column, where each has just one."""
-    head, first = objects.take(slice(_ROWS)), frame[:_ROWS]
-    columns = {name: values for name in names if (values := _as_numbers(first[name])) is not None}
+    head, columns = objects.take(slice(_ROWS)), _columns(frame, names)
     leaks = {*_copies(columns, head), *_functions(columns, head), *_twins(columns, head, model_columns)}
     return sorted(set(names) - leaks)
+
+
+def copies(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> set[str]:
+    """Only the columns that are plainly the target, a prediction or an error."""
+    return set(_copies(_columns(frame, names), objects.take(slice(_ROWS))))
+
+
+def _columns(frame: pl.DataFrame, names: Sequence[str]) -> dict[str, Array]:
+    return {column.name: values for column in frame[:_ROWS][list(names)] if (values := _as_numbers(column)) is not None}
 
 
 def _as_numbers(column: pl.Series) -> Array | None:
@@ -75,6 +83,8 @@ def _nearest(asked: Array, among: Array) -> Array:
     """For the first few points, the nearest one of another row. A point is a complex number."""
     distance = np.abs(asked[:_ASKED_ROWS, None].astype(np.complex64) - among.astype(np.complex64))
     np.fill_diagonal(distance, np.inf)
+    if len(np.unique(among.imag)) > _FEW_VALUES:  # rows with the very same output share a tree's leaf, and its features
+        distance[distance == 0] = np.inf
     nearest: Array = distance.argmin(axis=1)
     return nearest
 

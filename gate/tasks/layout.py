@@ -37,6 +37,7 @@ class Layout:
     embeddings: Mapping[str, Embedding] = field(default_factory=dict)
     extrapolates: bool = True
     """Whether one more run may lie beyond the reruns. Earlier versions excuse only what they did themselves."""
+    features_are_stated: bool = False
     unreadable: Sequence[str] = ()
     """Columns that would be features, but hold values of a type that cannot be searched."""
     drop_missing_target: bool = False

@@ -53,3 +53,13 @@ def test_limits_follow_the_noise_between_reruns(command, spread, tighter, as_fil
     table.assign(run0=reruns["run0"], run3=reruns["run3"]).to_parquet("pair.parquet")
     Path("gate.yaml").write_text(Path("gate.yaml").read_text().replace("run3", "other"))
     assert command("check", "pair.parquet", *worst_pair, *QUICK).code == 0
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_limits_from_reruns_that_give_labels(command, classes):
+    table, rng = classification_table(2000, classes=classes), np.random.default_rng(0)
+    flipped = {f"run{i}": table.label_new.where(rng.random(2000) > 0.03 * i, 0) for i in range(4)}
+    table[["target", "x"]].assign(**flipped).to_parquet("t.parquet")
+    task = ["--task", "multiclass"] * (classes > 2)
+    assert command("init", "t.parquet", "--reruns", *flipped, *task).code == 0
+    assert float(yaml.safe_load(Path("gate.yaml").read_text())["checks"]["loss"]["max_increase"][:-1]) > 2

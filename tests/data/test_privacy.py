@@ -1,0 +1,41 @@
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from tables import regression_table
+
+from gate.data.privacy import describe_publicly
+
+MANY = range(300)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "condition", "public"),
+    [
+        ("region", ["north", "South Wales"], "South Wales", True),
+        ("airport", [f"{a}{b}X" for a in "ABCDEFGHIJ" for b in "ABCDEFGHIJ"], ["AAX", None], True),
+        ("age", list(MANY), {"min": 60}, True),
+        ("contact", ["a@example.com", "b@example.com", "c@example.com"], "a@example.com", False),
+        ("street", ["12 High Street", "3 Low Road"], "12 High Street", False),
+        ("remark", ["my parcel never came to the door", "ok"], "my parcel never came to the door", False),
+        ("handle", [f"blue{i}" for i in MANY], "blue7", False),
+        ("number", list(MANY), 7, False),
+        ("userId", list(MANY), {"min": 7, "below": 9}, False),
+        ("patient", ["aa", "bb", "cc"], "aa", False),
+    ],
+)
+def test_only_values_that_many_share_are_shown(name, values, condition, public):
+    shown = describe_publicly({name: condition}, pl.DataFrame({name: values}))
+    assert ("see the report" not in shown, name in shown) == (public, True)
+
+
+def test_one_persons_slice_or_segment_is_named_only_in_the_output_folders_own_files(command):
+    table = regression_table(4000).assign(contact=lambda t: [f"u{i // 40}@example.com" for i in t.id])
+    table.assign(prediction=table.prediction + 30 * (np.arange(4000) // 40 == 7)).to_parquet("t.parquet")
+    for policy in ("task: regression", "segments: [{by: contact}]"):
+        Path("gate.yaml").write_text(policy)
+        outcome = command("check", "t.parquet", "--no-mlflow")
+        public = outcome.text + "".join(Path("gate-report", name).read_text() for name in ("summary.md", "junit.xml"))
+        assert (outcome.code, "example.com" in public) == (1, False)
+        assert outcome.result["slices"][0]["where"] == {"contact": "u7@example.com"}

@@ -1,0 +1,73 @@
+"""Inputs on which a pass would be untrue."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tables import classification_table, judge, regression_table
+
+import gate
+
+
+def numbers():
+    return regression_table(2000)
+
+
+def scores():
+    return classification_table()[["target", "prediction", "baseline"]]
+
+
+@pytest.mark.parametrize(
+    ("table", "word"),
+    [
+        (lambda: numbers().assign(baseline=0.0), "weak_baseline"),
+        (lambda: numbers().assign(baseline=lambda t: t.baseline.to_numpy()[::-1]), "weak_baseline"),
+        (lambda: numbers().assign(baseline=lambda t: np.log(t.baseline)), "weak_baseline"),
+        (lambda: numbers().assign(baseline=lambda t: 100 * t.baseline), "weak_baseline"),
+        (lambda: scores().assign(baseline=lambda t: 1 - t.baseline), "weak_baseline"),
+        (lambda: numbers().assign(prediction=lambda t: t.target.astype("float32")), "perfect_model"),
+        (lambda: regression_table(6, scale=0.1), "few_rows"),
+    ],
+)
+def test_what_looks_like_a_mistake_stops_a_pass_until_it_is_accepted(table, word):
+    result = judge(table())
+    assert (result.verdict, f"accept: [{word}]" in result.problems[-1]) == ("error", True)
+    assert not any(word in problem for problem in judge(table(), accept=[word]).problems)
+
+
+def test_an_accepted_dummy_baseline_gives_a_pass():
+    assert judge(numbers().assign(baseline=lambda t: t.target.mean()), accept="weak_baseline").passed
+
+
+def test_no_single_row_decides_through_its_weight_or_its_target():
+    table = regression_table(2000, scale=1.05).assign(w=lambda t: np.where(t.id == 7, 1e6, 1))
+    assert not judge(table, columns={"weight": "w"}).passed
+    table = regression_table(5000, scale=1.15).drop(columns=["size", "region", "noise"])
+    table.loc[0, "target"] = 30_000
+    assert judge(table, {"loss": {"max_increase": "5%"}}).verdict == "fail"
+    assert not judge(table, loss="squared").passed
+
+
+@pytest.mark.parametrize("baseline", [[], ["baseline"]])
+def test_a_constant_model_is_blocked(baseline):
+    for table, policy in ((numbers(), {}), (numbers(), {"predicts": "median"}), (scores(), {})):
+        constant = table.assign(prediction=table.target.mean(), baseline=table.target.mean())
+        assert judge(constant[["target", "prediction", *baseline]], **policy).verdict == "fail"
+
+
+def test_two_models_that_the_level_drifted_away_from_are_still_compared():
+    table = numbers()
+    assert judge(table.assign(prediction=table.prediction - 15, baseline=table.baseline - 15)).passed
+
+
+def test_a_policy_under_nearly_the_right_name_is_not_passed_over():
+    Path("gate.yml").write_text("checks: {mae: {max: 0}}")
+    with pytest.raises(gate.GateError, match="--policy"):
+        judge(numbers())
+
+
+@pytest.mark.parametrize("limit", ["25%", "26%"])
+def test_segments_inherit_any_rule_of_the_user(limit):
+    table = regression_table(3000, broken=2)
+    assert judge(table, {"loss": {"max_increase": limit}}, segments=[{"by": "region"}]).verdict == "fail"
+    assert judge(table, {"loss": {"max_increase": limit, "in_segments": False}}, segments=[{"by": "region"}]).passed

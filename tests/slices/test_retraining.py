@@ -1,0 +1,88 @@
+"""Runs of one pipeline differ in whole regions of the data. That is no regression, and hides none."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from tables import judge, regression_table
+
+
+def pipeline(seed, rows=6000, runs=2, wander=0.5):
+    """Each run's error has a smooth part of its own, as a network's has. The runs are equally good."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, (rows, 4))
+    truth = 10 * x.sum(axis=1)
+    table = pd.DataFrame(x, columns=list("abcd")).assign(target=truth + 0.5 * rng.normal(size=rows))
+    for name in ["prediction", "baseline", *(f"rerun_{i}" for i in range(runs - 2))]:
+        waves = np.cos(x @ rng.normal(0, 2.5, (4, 12)) + rng.uniform(0, 7, 12)).sum(axis=1)
+        table[name] = truth + wander * (waves - waves.mean()) / waves.std()
+    return table
+
+
+def broken(table, rows, factor=3.5):
+    return table.assign(prediction=table.target + (table.prediction - table.target) * np.where(rows, factor, 1))
+
+
+def slices_rule(result):
+    return next(check for check in result.checks if check.check == "slices")
+
+
+@pytest.mark.slow
+def test_reruns_pass_and_a_broken_group_blocks_with_noise_from_the_table():
+    tables = [pipeline(seed) for seed in range(10)]
+    blind = {"slices": {"max_increase": "10%", "min_p_value": 0.01}}
+    assert sum(not judge(table, blind).passed for table in tables) >= 8
+    assert sum(not judge(table).passed for table in tables) <= 1
+    assert sum(not judge(broken(table, table.a > 0.9)).passed for table in tables) >= 9
+
+
+def test_the_p_value_stays_and_the_message_gives_the_noise():
+    result = judge(pipeline(1))
+    rule = slices_rule(result)
+    assert (rule.status, rule.p_value < 0.01, rule.value <= rule.retraining) == ("inconclusive", True, True)
+    assert "within retraining noise" in rule.message
+    assert (result.noise.source, result.slices[0].within_noise) == ("table", True)
+    assert 0.03 < result.noise.group_loss < 0.4
+
+
+def test_with_reruns_the_noise_is_theirs_and_is_no_warning():
+    table = pipeline(1, runs=6)
+    result = judge(table, columns={"reruns": ["rerun_*"]})
+    assert (result.passed, result.noise.source, result.noise.reruns) == (True, "reruns", 4)
+    assert "4 reruns" in slices_rule(result).message
+    assert not judge(broken(table, table.a > 0.9), columns={"reruns": ["rerun_*"]}).passed
+
+
+def test_independent_errors_show_no_retraining_noise():
+    assert judge(regression_table(20_000)).noise.group_loss < 0.002
+
+
+def test_a_gain_elsewhere_excuses_no_broken_group():
+    table = regression_table(60_000).assign(lane=lambda t: np.where(t.id % 200 == 0, "x", np.where(t.id % 4, "y", "z")))
+    result = judge(broken(broken(table, table.lane == "z", 0.6), table.lane == "x", 1.7))
+    assert (result.verdict, result.slices[0].where) == ("fail", {"lane": "x"})
+
+
+def test_a_shifted_total_blocks_although_the_loss_barely_rose():
+    table = regression_table(20_000, scale=0.95)
+    result = judge(table.assign(prediction=table.prediction + 0.4 * (table.region == "north")))
+    assert (result.verdict, result.slices[0].where) == ("fail", {"region": "north"})
+    assert result.slices[0].loss < 1.1 * result.slices[0].baseline_loss
+    assert "too high on average where region = north" in slices_rule(result).message
+
+
+@pytest.mark.slow
+def test_a_small_group_is_found_where_the_models_disagree():
+    def table(seed, noise):
+        rng = np.random.default_rng(seed)
+        logit, shop = rng.normal(0, 2, 4000), np.arange(4000) % 27
+        new, old = (logit + rng.normal(0, 0.25, 4000) for _ in range(2))
+        new += noise * (shop == 5) * rng.normal(size=4000)
+        columns = {"target": rng.random(4000) < 1 / (1 + np.exp(-logit)), "shop": shop.astype(str).astype(object) + "s"}
+        return columns | {
+            "prediction": 1 / (1 + np.exp(-new)),
+            "baseline": 1 / (1 + np.exp(-old)),
+            "x": rng.random(4000),
+        }
+
+    assert sum(not judge(table(seed, 0)).passed for seed in range(15)) == 0
+    assert sum(not judge(table(seed, 2.4)).passed for seed in range(15)) >= 10
