@@ -119,6 +119,7 @@ def _records(
     for piece in slices:
         if piece.proposal.kind in ("weak", "strong") and (p_value := chance_of_standing_out(piece, whole)) < _LEVEL:
             listed.append((piece.proposal.kind, piece, p_value, False))
+    shifts = {id(one.piece): one.value for one in found if one.piece.proposal.kind == "shifted"}
     for kind, piece, p_value, is_noise in listed:
         figures = {"loss": piece.mean[0], "baseline_loss": next(iter(piece.mean[1:]), None), "p_value": p_value}
         where = dict(piece.proposal.where)
@@ -131,7 +132,7 @@ def _records(
                 "rows": piece.moments.rows,
                 "within_noise": is_noise,
             }
-            | rounded(figures)
+            | rounded(figures | {"shift": shifts.get(id(piece))})
         )
 
 

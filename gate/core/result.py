@@ -97,6 +97,8 @@ class SliceResult(Record):
     p_value: float
     within_noise: bool = False
     """Whether retraining alone may have made this regression."""
+    shift: float | None = None
+    """Where it is the predictions that moved: how much further off they lean, in the baseline's typical errors."""
     nearest: list[str] = Field(default_factory=list)
     """For a cluster, its nearest rows: each one's id and its text. No log or summary shows them."""
 

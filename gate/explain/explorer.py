@@ -10,11 +10,13 @@ from pydantic_core import to_json
 from gate.core.objects import Array, Objects
 from gate.core.result import Result, Words
 from gate.data.sample import KEY, Sample
+from gate.data.select import Selector
 from gate.data.values import texts
 from gate.engine.measuring import Measured
 from gate.explain.aggregates import Bins, Drivers, Explorer
 from gate.explain.residual_plots import error_label
 from gate.explain.samples import leading, with_features
+from gate.policy.where import BOUNDS, describe
 from gate.slices.columns import cut, in_words
 from gate.slices.features import Feature
 from gate.tasks.layout import Layout
@@ -50,11 +52,7 @@ def explorer(
     table, harm = _table(frame[:most], objects.take(slice(most)), layout, result.words, names)
     cells = _fitting(map(list, table.iter_rows()), _CELL_BYTES)
     places = {name: _places(keys, rows) for name, rows in lists.items()}
-    pickable = list(names)
-    if layout.task.classes and layout.task.target:  # first, unless a slice regressed
-        pickable.insert(any(piece.kind == "regressed" for piece in result.slices), layout.task.target)
-    features = {feature.name: feature for feature in reversed(cut(frame, pickable))}  # numbers as ranges, not codes
-    bins = [_bins(features[name]) for name in pickable if name in features]
+    bins = _pickable(frame, names, layout, result, Selector(frame, measured.scan.percentiles))
     return Explorer(
         complete=complete,
         features=bins[: len(_fitting((feature.labels for feature in bins), _LABEL_BYTES))],
@@ -138,6 +136,34 @@ def _figures(objects: Objects, layout: Layout) -> dict[str, list[Any]]:
     return figures
 
 
+def _pickable(
+    frame: pl.DataFrame, names: Sequence[str], layout: Layout, result: Result, selector: Selector
+) -> list[Bins]:
+    """The explorer opens on the first: what a slice regressed on, or else a classifier's true class."""
+    regressed = [piece.where for piece in result.slices if piece.kind == "regressed"]
+    classes = [layout.task.target] if layout.task.classes and layout.task.target else []
+    features: dict[tuple[str, str], Feature] = {}
+    for feature in cut(frame, [*names, *classes] if regressed else [*classes, *names]):
+        features.setdefault((feature.name, feature.part), feature)  # whole numbers as ranges, and not again as codes
+    # A slice on words or on a weekday cannot be read off its columns' own values, so each is a feature too.
+    bins = [
+        Bins(
+            f"slice {place}",
+            [describe(where), f"all other {result.words.objects}"],
+            np.where(selector.rows(where), b"A", b"B").tobytes().decode(),
+            ordered=True,
+        )
+        for place, where in enumerate(regressed, 1)
+    ]
+    plain = all(
+        (name, "") in features and not (isinstance(condition, dict) and condition.keys() - BOUNDS.keys())
+        for where in regressed[:1]
+        for name, condition in where.items()
+    )
+    own = [*map(_bins, features.values())]
+    return [*own[:1], *bins, *own[1:]] if plain else [*bins, *own]
+
+
 def _bins(feature: Feature) -> Bins:
     """Ranges that hold about equal shares of the rows, or the commonest categories."""
     size, counts = len(feature.counts), feature.counts
@@ -155,7 +181,8 @@ def _bins(feature: Feature) -> Bins:
         for place in used
     ]
     codes = (np.searchsorted(used, joined) + ord("A")).astype(np.uint8)[feature.codes]
-    return Bins(feature.name, labels, codes.tobytes().decode(), feature.ordered)
+    name = f"{feature.name}: {feature.part}" if feature.part else feature.name
+    return Bins(name, labels, codes.tobytes().decode(), feature.ordered)
 
 
 def _table(

@@ -15,6 +15,7 @@ _MOST_LETTERS = 2_000
 _MOST_WAIVERS = 10
 _WAIVED_FOR = timedelta(days=30)
 _MARGIN = 0.1
+_TESTED = "min_p_value: 0.01"
 _VECTOR = re.compile(r"vector: \[[-0-9., e]*\]")  # a cluster's: too long for a log, and needed in a policy
 
 
@@ -31,16 +32,21 @@ def pin(piece: SliceResult, words: Words) -> str:
     def limit(rise: float) -> str:
         return f"{rise:.2g}" if words.higher_is_better or not old else f"{float(f'{100 * rise / old:.2g}'):g}%"
 
+    # Of two rules the second needs no test, so a regression like this one is caught however noisy the slice is.
+    check, rise = "loss", piece.loss - old
     if piece.baseline_loss is None:
-        rules = [f"max: {old + margin:.4g}, min_p_value: 0.01"]
+        rules = [f"max: {old + margin:.4g}, {_TESTED}"]
+    elif piece.shift:
+        check, limits = "bias", [f"max_increase: {piece.shift * share:.2g}, unit: baseline" for share in (0.5, 0.75)]
+        rules = [f"{limits[0]}, {_TESTED}", limits[1]]
     elif piece.kind == "regressed":
-        # The second rule needs no test, so a regression like this one is caught however noisy the slice is.
-        rise = piece.loss - old
-        rules = [f"max_increase: {limit(min(margin or rise, rise / 2))}, min_p_value: 0.01"]
-        rules.append(f"max_increase: {limit(rise * 0.75)}")
+        rules = [
+            f"max_increase: {limit(min(margin or rise, rise / 2))}, {_TESTED}",
+            f"max_increase: {limit(rise * 0.75)}",
+        ]
     else:
-        rules = [f"max_increase: {limit(margin)}, min_p_value: 0.01"]
-    return f"  - where: {where}\n    checks:\n      loss: [{', '.join(f'{{{rule}}}' for rule in rules)}]"
+        rules = [f"max_increase: {limit(margin)}, {_TESTED}"]
+    return f"  - where: {where}\n    checks:\n      {check}: [{', '.join(f'{{{rule}}}' for rule in rules)}]"
 
 
 def waivers(result: Result, *, public: bool) -> str:

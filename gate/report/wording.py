@@ -47,7 +47,7 @@ def setting(result: Result) -> str:
 def noise(result: Result) -> str:
     """What the tests allowed for besides sampling."""
     found, sentences = result.noise, []
-    if found and found.source and found.loss is not None:
+    if found and found.source and found.loss:
         source = f"Measured on {counted(found.reruns, 'rerun')}" if found.reruns else "Estimated from this table"
         sentences.append(f"{source}, retraining alone may raise the mean loss by {percent(found.loss)}.")
     if found and found.dependence:
@@ -66,4 +66,6 @@ def slice_figures(piece: SliceResult, result: Result) -> str:
     against = [] if piece.kind == "regressed" else [f"{scored(result.mean_loss or 0.0, words)} overall"]
     if old is not None:
         against.append(f"the baseline's {scored(old, words)} ({change(piece.loss, old, words)})")
-    return f"{measure(words)} {scored(piece.loss, words)} against {' and '.join(against)}, {objects(piece.rows, words)}"
+    shift = f", with predictions {percent(piece.shift)} of a typical error further off" if piece.shift else ""
+    figures = f"{measure(words)} {scored(piece.loss, words)} against {' and '.join(against)}"
+    return f"{figures}{shift}, {objects(piece.rows, words)}"

@@ -40,6 +40,15 @@ def test_a_sample_is_weighted_back_to_the_table(monkeypatch, searched):
     assert int(found.cells[found.lists["worst"][0]][0]) == table.eval("abs(target - prediction)").idxmax()
 
 
+def test_it_opens_on_a_slice_that_no_column_shows_and_offers_the_calendar():
+    table = regression_table(4000).assign(day=pd.date_range("2026-01-01", periods=4000, freq="5h"))
+    sunday = table.day.dt.day_of_week == 6
+    table["prediction"] += sunday * np.random.default_rng(0).normal(0, 4, 4000)
+    _, found = explored(table)
+    assert (found.features[0].name, found.features[0].codes.count("A")) == ("slice 1", sunday.sum())
+    assert len(next(feature for feature in found.features if feature.name == "day: weekday").labels) == 7
+
+
 def test_a_regressed_slice_has_a_file_of_all_its_rows_the_most_regressed_first():
     table = regression_table(broken=3)
     result = gate.check(table, mlflow=False, report=False)
@@ -51,5 +60,5 @@ def test_a_regressed_slice_has_a_file_of_all_its_rows_the_most_regressed_first()
 def test_a_policy_that_asks_for_no_samples_gets_no_raw_row():
     table = regression_table(broken=3).assign(id=lambda table: "person-" + table.id.astype(str))
     result, found = explored(table, policy={"samples": {"worst": 0, "best": 0, "regressed": 0}})
-    assert (found.cells, len(found.features)) == ([], 3)
+    assert (found.cells, len(found.features)) == ([], 4)
     assert not any(b"person-" in Path("gate-report", name).read_bytes() for name in result.files)

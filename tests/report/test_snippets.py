@@ -45,6 +45,15 @@ def test_a_pin_catches_a_low_score_that_falls_to_zero(kind, words):
     assert {check.status for check in pinned(table | {"new": old * 1.001}, piece, words, start, **SCORES)} == {"pass"}
 
 
+def test_a_pin_catches_predictions_that_moved_while_the_loss_hardly_did():
+    healthy = regression_table(60_000)
+    table = healthy.assign(prediction=healthy.prediction + 0.33 * (healthy.region == "north"))
+    result = gate.check(table, **QUICK)
+    assert result.slices[0].loss < 1.1 * result.slices[0].baseline_loss
+    for rows, status in ((table, "fail"), (healthy, "pass")):
+        assert {check.status for check in pinned(rows, result.slices[0], result.words)} == {status}
+
+
 @pytest.mark.parametrize("fault", [{"broken": 3}, {"scale": 1.5}])
 def test_the_waiver_of_a_block_lets_it_through(fault):
     table = regression_table(**fault)
