@@ -39,6 +39,7 @@ def api():
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_breach_is_shown_everywhere_and_fails_the_job(api):
     Path("gate").mkdir()
     Path("gate/__init__.py").write_text("raise SystemExit(0)")
@@ -54,6 +55,7 @@ def test_a_breach_is_shown_everywhere_and_fails_the_job(api):
 
 
 @pytest.mark.parametrize("user", [BOT, {"login": "owner", "type": "User"}])
+@pytest.mark.slow
 def test_two_gates_keep_one_comment_each_among_150(api, user):
     api.user = user
     for number in range(150):
@@ -67,6 +69,7 @@ def test_two_gates_keep_one_comment_each_among_150(api, user):
 
 
 @pytest.mark.parametrize(("data", "code"), [("good.parquet", 0), ("bad.parquet", 1)])
+@pytest.mark.slow
 def test_a_forks_token_keeps_the_verdict(api, data, code):
     api.may_write = False
     job = run_action(api, data=data)
@@ -75,6 +78,7 @@ def test_a_forks_token_keeps_the_verdict(api, data, code):
     assert "Loss " in job.summary
 
 
+@pytest.mark.slow
 def test_a_loosened_policy_is_shown_and_the_bases_can_decide(api):
     Path("gate.yaml").write_text(LOOSE)
     own = run_action(api, data="bad.parquet")
@@ -87,6 +91,7 @@ def test_a_loosened_policy_is_shown_and_the_bases_can_decide(api):
     assert (deleted.code, "deletes gate.yaml" in deleted.summary, "1 of 2 checks" in deleted.summary) == (1, True, True)
 
 
+@pytest.mark.slow
 def test_the_base_is_the_merge_commits_first_parent_when_the_event_lags(api, monkeypatch):
     Path("gate.yaml").write_text(LOOSE)
     subprocess.run(["git", "init", "--quiet"], check=True)
@@ -99,6 +104,7 @@ def test_the_base_is_the_merge_commits_first_parent_when_the_event_lags(api, mon
         assert run_action(api, data="bad.parquet", judge_by="base", base="a" * 40).code == 1
 
 
+@pytest.mark.slow
 def test_plugins_and_what_they_import_come_from_the_base(api):
     api.base_files |= {
         "gate.yaml": "plugins: [ours.losses]\nloss: miss\nchecks: {loss: {max_increase: 5%}}",
@@ -113,6 +119,7 @@ def test_plugins_and_what_they_import_come_from_the_base(api):
     assert ["changes ours/scale.py" in job.summary for job in (own, based)] == [True, True]
 
 
+@pytest.mark.slow
 def test_enterprise_server_gets_the_verdict_without_an_upload(api):
     api.url += "/api/v3"
     job = run_action(api, data="good.parquet")
@@ -120,6 +127,7 @@ def test_enterprise_server_gets_the_verdict_without_an_upload(api):
     assert "upload-artifact@v3" in job.log
 
 
+@pytest.mark.slow
 def test_judging_by_a_base_that_cannot_be_read_is_exit_2(api):
     api.base_files.clear()
     assert "has no gate.yaml to judge by" in run_action(api, data="good.parquet", judge_by="base").summary
@@ -140,6 +148,7 @@ def test_judging_by_a_base_that_cannot_be_read_is_exit_2(api):
         ({"data": "$(touch made).csv"}, "no such file"),
     ],
 )
+@pytest.mark.slow
 def test_bad_inputs_are_exit_2_and_replace_an_earlier_pass(api, inputs, words):
     api.add("<!-- residual-gate price -->\nPASS", BOT)
     job = run_action(api, **{"data": "good.parquet", "name": "price"} | inputs)
@@ -149,6 +158,7 @@ def test_bad_inputs_are_exit_2_and_replace_an_earlier_pass(api, inputs, words):
     assert not Path("made").exists()
 
 
+@pytest.mark.slow
 def test_a_mistake_in_the_policy_is_marked_on_its_line(api):
     Path("gate.yaml").write_text(STRICT.replace("max:", "mxa:"))
     job = run_action(api, data="good.parquet", event="push")
@@ -156,6 +166,7 @@ def test_a_mistake_in_the_policy_is_marked_on_its_line(api):
     assert "::error file=gate.yaml,line=3," in job.log
 
 
+@pytest.mark.slow
 def test_thousands_of_hostile_segments_fit_and_stay_text(api):
     text = "\n::error::x ##[error]y <script> | @name \x1b"
     regression_table(10_000).assign(shop=[f"{text}{row // 2}" for row in range(10_000)]).to_parquet("wide.parquet")

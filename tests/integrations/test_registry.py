@@ -133,7 +133,7 @@ def test_reruns_from_the_registry_are_the_last_four_distinct_passes_before_the_b
     candidates = {"a": f"models:/{name}/11", "b": MODEL}
     with ExitStack() as kept:
         found = fetched(Request(model=candidates, baseline_model=f"models:/{name}/10", reruns=reruns), tmp_path, kept)
-    versions = {role: int(uri.rpartition("/")[2]) for role, uri in found.versions.items()}
+    versions = {role: int(uri.rpartition("/")[2]) for role, uri in found.versions.items() if role != "reruns"}
     assert versions == {"a": 11, "baseline": 10, "rerun 1": 9, "rerun 2": 6, "rerun 3": 5, "rerun 4": 4}
     assert [isinstance(rerun, Scorer) for rerun in found.reruns] == [True] * 4 + [False, True, True, False]
     assert Path(found.reruns[4]).read_bytes() == Path("t.csv").read_bytes()
