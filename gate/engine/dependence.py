@@ -84,5 +84,5 @@ def _groupings(frame: pl.DataFrame, layout: Layout) -> Iterator[tuple[Layout, Ar
 
 
 def _hardly_repeats(column: pl.Series) -> bool:
-    first = column.head(5_000)
-    return first.n_unique() > 0.9 * len(first) and not (first == first.round()).all()
+    first = np.sort(numbers(column)[:5_000])
+    return bool(np.count_nonzero(first[1:] > first[:-1]) >= 0.9 * len(first) and (np.floor(first) < first).any())

@@ -89,13 +89,18 @@ class Scan:
         frame = pl.concat(summary.sample)
         summary.sample.clear()
         order = pl.Series(np.argsort(frame[KEY].to_numpy()))
-        frame = pl.DataFrame([frame.drop_in_place(name).gather(order) for name in frame.columns])  # never held twice
+        columns, step = frame.get_columns(), 1 + frame.width // 30
+        del frame
+        for start in range(0, len(columns), step):  # a few at a time, so that the sample is never held twice
+            columns[start : start + step] = pl.DataFrame(columns[start : start + step])[order].get_columns()
+        frame = pl.DataFrame(columns)
         return Sample(frame, self.layout.objects(frame), self.sample_rate)
 
     def summarize(self, batch: pl.DataFrame) -> Summary:
         frame, summary = self.layout.judged(batch), Summary()
         if frame.is_empty():
             return summary
+        frame = frame.rechunk() if self.layout.embeddings else frame  # or each pick of rows would copy all the lists
         objects = self.layout.objects(frame)
         identity = self.layout.identity(frame, objects)
         objects.shared["key"] = keys(identity, objects)

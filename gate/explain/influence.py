@@ -16,7 +16,7 @@ _RANK_TOLERANCE = 1e-10
 
 def design(frame: pl.DataFrame, names: Sequence[str]) -> Array:
     """An intercept, the numbers with their gaps filled by the mean, and indicators of the commonest categories."""
-    ordered = sorted(names, key=lambda name: not is_ordered(frame.schema[name]))
+    ordered = sorted(names, key=lambda name: not is_ordered(frame[name].dtype))
     terms = islice((term for name in ordered for term in _terms(frame[name])), MOST_TERMS)
     return np.array([np.ones(len(frame)), *terms]).T
 

@@ -78,7 +78,8 @@ def with_features(
 ) -> pl.DataFrame:
     """A name that is taken gets an underscore."""
     shown, names = as_written(frame), (layout.group, layout.weight, *features)
-    rest = [shown[name] for name in names if name and name in shown and name not in layout.key]
+    present = set(shown.columns) - set(layout.key)
+    rest = [shown[name] for name in names if name and name in present]
     columns: dict[str, pl.Series] = {}
     for column in [*first, *rest]:
         name = column.name
