@@ -19,7 +19,7 @@ from gate.data.table import Table
 from gate.inputs.given import as_table, id_names, is_numpy_file, local, own_column, read_arrays, with_arrays, with_ids
 from gate.inputs.models import scorer_of
 from gate.inputs.reruns import without_candidates
-from gate.inputs.roles import Located, Model, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
+from gate.inputs.roles import Located, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
 from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
 from gate.inputs.scoring import one_score, score
 from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of, sources
@@ -62,32 +62,26 @@ def open_inputs(
         table, found = _without_reruns(table, found, request)
     table = _without_older(table, found, task, loaded, taken)
 
+    scorers = {name: source.model for name, source in found.items() if isinstance(source, Fitted)}
     # Each part of a key of several columns, such as a store and a day, is also a feature.
     no_features = {*taken - set(key if len(key) > 1 else ()), *columns_of(found.values())}
-    arrays = {name: source.array for name, source in found.items() if isinstance(source, Values)}
-    scorers = {name: source.model for name, source in found.items() if isinstance(source, Fitted)}
     scored = {name: score(local(table), s, loaded.policy, request.data, no_features) for name, s in scorers.items()}
-    arrays |= {name: outputs.values for name, outputs in scored.items()}
-    table, added = with_arrays(table, arrays, {name: _title(name, loaded) for name in arrays})
-    found |= added
+    table, found = _with_values(table, found | {name: Values(one.values) for name, one in scored.items()}, loaded)
     wanted = found.pop(TARGET, None)
     target, targets = (wanted, {}) if isinstance(wanted, str | None) else (None, wanted)
     if not isinstance(targets, dict):
         raise GateError("The target needs one value for each row: a column, an array or an .npy file.")
 
-    table, models = reduce(table, key, columns_of(found.values())), dict[str, Model]()
-    for name, model in found.items():
-        if isinstance(model, Saved):
-            other = _open(request, loaded, read_arrays(model.data))
-            on = join_key(key, loaded, other)
-            theirs = saved_columns(
-                other, model.column or likely_names(name, given, found, task, loaded), [*on, target, *targets.values()]
-            )
-            table, model = with_saved(table, reduce(other, on, columns_of([theirs])), name, theirs, on, target, loaded)
-        assert isinstance(model, str | dict)
-        models[name] = model
-    kept = without_candidates(table, models)
-    table, models = _without(table, {*columns_of(models.values())} - {*columns_of(kept.values())}), kept
+    table = reduce(table, key, columns_of(found.values()))
+    for name, saved in [(name, model) for name, model in found.items() if isinstance(model, Saved)]:
+        other = _open(request, loaded, read_arrays(saved.data))
+        on, likely = join_key(key, loaded, other), likely_names(name, given, found, task, loaded)
+        theirs = saved_columns(other, saved.column or likely, [*on, *columns_of([wanted])])
+        other = reduce(other, on, columns_of([theirs]))
+        table, found[name] = with_saved(table, other, name, theirs, on, target, loaded)
+    models = without_candidates(table, {name: model for name, model in found.items() if isinstance(model, str | dict)})
+    table = _without(table, {*columns_of(found.values())} - {*columns_of(models.values())})
+
     finder = _finder(table, loaded)
     roles = Roles(
         target=target,
@@ -144,6 +138,12 @@ def _open(request: Request, loaded: Loaded, data: Any, exclude: Sequence[str] = 
     return open_table(
         data, exclude=exclude, text=[*text, *names], hidden=hidden, decimal=loaded.policy.decimal, engine=request.engine
     )
+
+
+def _with_values(table: Table, found: dict[str, Located], loaded: Loaded) -> tuple[Table, dict[str, Located]]:
+    arrays = {name: source.array for name, source in found.items() if isinstance(source, Values)}
+    table, added = with_arrays(table, arrays, {name: _title(name, loaded) for name in arrays})
+    return table, found | added
 
 
 def _without(table: Table, columns: Collection[str]) -> Table:

@@ -31,6 +31,7 @@ def distinct(table: Table, columns: Sequence[str], target: str, ignore: Sequence
         if not is_plain(column.dtype):
             raise GateError(
                 f"'{column.name}' holds {column.dtype.base_type()} values, but one value for each row is needed."
+                + " Of one-hot rows, give the argmax." * (column.name == target)
             )
         if column.dtype.is_float() and (column.fill_nan(None) != column.round()).any():
             return None

@@ -31,6 +31,8 @@ def refuse_unnamed_baseline(table: Table, task: Task, roles: Roles, features: Co
     """`features` are the columns that are known to be none."""
     assert isinstance(task, _Tabular)
     model = next(iter(task.models))
+    if isinstance(task, Classification) and task.saved[model].form == "digest":
+        return  # which is made only where no other columns have its shape
     free = [name for name in table.schema if name not in {*features, *task.columns, *task.other_outputs}]
     rivals = {name: _reading(task, model, columns) for name, columns in _alike(table, task, roles, model, free)}
     if not rivals or (constant := _constant(table, task, model)) is None:

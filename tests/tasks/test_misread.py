@@ -62,6 +62,13 @@ def test_a_label_that_is_never_predicted_may_be_padding(padding, every):
     assert judge(table, LOOSE, task="multiclass", ignore=[]).rows == len(Y)
 
 
+def test_padding_that_was_copied_into_the_predictions_is_no_right_answer():
+    table = {name: np.where(np.arange(len(Y)) % 2, y, -100) for name, y in (("target", Y), ("prediction", P.argmax(1)))}
+    with pytest.raises(GateError, match="`ignore: -100`"):
+        judge(table, LOOSE, task="multiclass")
+    assert judge({"target": Y - 2, "prediction": P.argmax(1) - 2}, LOOSE, task="multiclass").rows == len(Y)
+
+
 def test_a_rare_class_that_is_never_predicted_is_a_class():
     table = {"target": np.where(np.arange(len(Y)) % 20, Y, 4), "prediction": P.argmax(1)}
     assert judge(table, LOOSE, task="multiclass").rows == len(Y)

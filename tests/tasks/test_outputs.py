@@ -11,6 +11,7 @@ from sklearn import metrics
 from tables import classification_table, judge, measure
 
 from gate import GateError
+from gate.tasks.classification.digest import digest_of
 
 TABLE = classification_table(400, classes=4)
 Y, NEW, OLD = TABLE["target"].to_numpy(), TABLE.filter(regex="^new").to_numpy(), TABLE.filter(regex="^old").to_numpy()
@@ -171,6 +172,11 @@ def test_a_digest_of_many_classes_gives_what_the_whole_matrix_gives(monkeypatch,
     assert values(new) == whole
     with pytest.raises(GateError, match="not a list of 12 finite numbers in 1 row: row 6"):
         values(np.where(np.arange(300)[:, None] * 12 + np.arange(12) == 67, np.nan, new))
+    first = lists(target, new, old).drop(columns="baseline")
+    assert judge(first).mean_loss == pytest.approx(metrics.log_loss(target, new))
     if as_lists:
         with pytest.raises(GateError, match="`classes`"):
             judge(lists(target, new, np.roll(old, 1, axis=1)), checks)
+    monkeypatch.setattr("gate.tasks.classification.task.digest_of", digest_of)
+    with pytest.raises(GateError, match="Is 'v1' the baseline"):
+        judge(first.assign(v1=list(old)))

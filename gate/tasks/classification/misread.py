@@ -30,13 +30,15 @@ def refuse_padding(
     table: Table, task: Classification, model: str, targets: Counter[str], predicted: Sequence[Counter[str]]
 ) -> None:
     """Every model is wrong on padding, which dilutes any change. It is a label that no model ever predicts, and that
-    either is a number apart from the others, or accounts for most of the errors."""
+    either is a number apart from the others, or accounts for most of the errors. A number such as -100 is suspect even
+    if it was copied into the predictions, where it would count as right."""
     seen = {task.codes[label] for labels in predicted for label in labels}
     never = [label for label, _ in targets.most_common() if task.codes[label] not in seen]
-    if task.name == "binary" or len(seen) < 2 or not never:
+    if task.name == "binary" or len(seen) < 2:
         return
-    padding = next((label for label in never if _stands_apart(label, task.classes)), None)
-    if padding is None and targets[never[0]] >= _FEW_ROWS:
+    suspects = [*never, *(label for label in targets if label.startswith("-") and label != "-1")]
+    padding = next((label for label in suspects if _stands_apart(label, task.classes)), None)
+    if padding is None and never and targets[never[0]] >= _FEW_ROWS:
 
         def wrong(batch: pl.DataFrame) -> int:
             target = task.shared(batch)["target"]
@@ -46,8 +48,9 @@ def refuse_padding(
             padding = never[0]
     if padding is not None:
         raise GateError(
-            f"Is '{shorten(padding)}' a class? '{task.target}' holds it in {counted(targets[padding], 'row')}, "
-            f"and no model ever predicts it. If it is padding, put `ignore: {shorten(padding)}` in the policy; "
+            f"Is '{shorten(padding)}' a class? '{task.target}' holds it in {counted(targets[padding], 'row')}"
+            f"{', and no model ever predicts it' * (padding in never)}. "
+            f"If it is padding, put `ignore: {shorten(padding)}` in the policy; "
             "if it is a class, `ignore: []`."
         )
 

@@ -9,7 +9,7 @@ import polars as pl
 from gate.core import limits
 from gate.core.objects import BASELINE
 from gate.core.wording import listing
-from gate.data.matrices import matrix
+from gate.data.matrices import list_width, matrix
 from gate.data.table import LocalTable, Table, in_parallel
 from gate.tasks.classification.digest import Digest, digest_of
 from gate.tasks.classification.outputs import Output
@@ -28,7 +28,10 @@ def digested(table: Table, task: Classification) -> tuple[Table, Classification]
     if table.rows * classes < _FEWEST_CELLS or table.rows > limits.EXACT_OBJECTS:
         return table, task
     wide = {name: saved for name, saved in task.saved.items() if saved.form != "labels"}
-    if not wide or BASELINE not in task.models:  # the search for a baseline that nobody named needs whole matrices
+    others = table.schema.keys() - set(task.columns)
+    # The search for a baseline that nobody named compares whole matrices.
+    may_hold_one = len(others) >= classes or any(list_width(table, name) == classes for name in others)
+    if not wide or (BASELINE not in task.models and may_hold_one):
         return table, task
     digests = {_title(saved): pl.Series(np.array(_digest(table, task, saved)).T) for saved in wide.values()}
     replaced = {column for saved in wide.values() for column in saved.columns}
