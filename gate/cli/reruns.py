@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
+from typing import Any, get_args
 
 from gate.checks import RULES
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.result import CheckResult
 from gate.policy.load import load
+from gate.policy.model import Doubt
 from gate.policy.values import number
 from gate.runner import run
 from gate.stats.reruns import reach_of_runs
@@ -30,10 +31,7 @@ def limits_from_noise(
     if len(columns) == 1:
         raise GateError("One rerun shows no noise. Give --reruns two or more columns; five are better.")
     default = load(request, RULES).default(kind)
-    policy = {
-        "checks": default.document and default.document.value["checks"],
-        "join": "id" if request.id else "position",
-    }
+    policy = {"join": "id" if request.id else "position", "accept": list(get_args(Doubt))}
     runs = (columns or tables)[:_MOST_RERUNS]
 
     def judged(new: Any, old: Any) -> dict[tuple[str, int], CheckResult]:

@@ -38,6 +38,8 @@ class Request:
     run_id: str | None = None
     experiment: str | None = None
     promote: str | None = None
+    reruns_are_versions: bool = False
+    """Filled in when the reruns are earlier versions from the registry."""
     versions: Mapping[str, str] = field(default_factory=dict)
     """Filled in when model URIs are fetched, for `Result.models`."""
 

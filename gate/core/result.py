@@ -44,6 +44,8 @@ class Words(Record):
 class CheckResult(Record):
     check: str
     segment: str | None = None
+    public_segment: str | None = None
+    """What logs and pull requests call the segment, if its name could be one person's."""
     status: Status
     value: float | None = None
     baseline_value: float | None = None
@@ -83,6 +85,11 @@ class CheckResult(Record):
 
     @property
     def label(self) -> str:
+        """Safe for a log."""
+        return f"{self.check} [{self.public_segment}]" if self.public_segment else self.full_label
+
+    @property
+    def full_label(self) -> str:
         return self.check if self.segment is None else f"{self.check} [{self.segment}]"
 
 

@@ -15,19 +15,24 @@ _ABOUT_PEOPLE = re.compile(
     r"(?i)(^|[\W_])(id|uid|uuid|key|user|customer|client|patient|person|employee|member|account|name|username|surname"
     r"|email|mail|phone|address|ip)$|(?-i:[a-z]I[dD])$"
 )
-_LABEL = re.compile(r"(?!.*(@|\d{5}|\d\W\d+\W\d+\W\d|^\d+ \w+ \w))\S{1,24}( \S{1,24}){0,3}")
+_PERSONAL = re.compile(r"\w@[\w-]+\.\w|\d{6}|\d\W\d+\W\d{3,}\W\d|(\d+\.){3}\d|^\d+ \w+ \w|(\S+\s+){5}\S")
+"""An email address, a long number, a phone number, an IP address, a street address, or free text."""
 _CODE = re.compile(r"[^\W\d]{1,3}")
 
 
+def looks_personal(column: str, value: object) -> bool:
+    """For a column that the user chose to see by name."""
+    return value is not None and bool(
+        _ABOUT_PEOPLE.search(column) or (isinstance(value, str) and _PERSONAL.search(value))
+    )
+
+
 def is_public(column: pl.Series, value: object) -> bool:
-    """It takes positive evidence: a short label in a column of few values, or a code of up to three letters."""
-    if value is None or isinstance(value, bool):
+    """For a column that the gate chose, it takes positive evidence: few values, or a code of up to three letters."""
+    if value is None or column.dtype.is_temporal() or (column.n_unique() <= 2 and not isinstance(value, str)):
         return True
-    if _ABOUT_PEOPLE.search(column.name) and column.n_unique() > 2:
-        return False
-    if column.dtype.is_temporal() or (column.dtype in TEXT and _CODE.fullmatch(str(value))):
-        return True
-    return column.n_unique() <= _FEW_VALUES and (column.dtype not in TEXT or bool(_LABEL.fullmatch(str(value))))
+    is_code = column.dtype in TEXT and bool(_CODE.fullmatch(str(value)))
+    return (is_code or column.n_unique() <= _FEW_VALUES) and not looks_personal(column.name, value)
 
 
 def describe_publicly(where: Mapping[str, Any], frame: pl.DataFrame) -> str:

@@ -29,6 +29,7 @@ class Case:
     scope: int
     segment: str | None
     rows: int
+    public_segment: str | None = None
     sampled: bool = False
     measurement: Measurement | None = None
     obstacle: str = ""
@@ -53,7 +54,17 @@ def cases_of(
         wide = sample is not None and any(bound.check.features for bound in scope.rules)
         samples = _split_sample(scan, sample, index) if sample is not None and wide else []
         for (segment, rows), (place, bound) in product(enumerate(counts.tolist()), enumerate(scope.rules)):
-            check, case = bound.check, Case(bound, index, scope.name(segment), rows, excused=bool(scope.by))
+            check, case = (
+                bound.check,
+                Case(
+                    bound,
+                    index,
+                    scope.name(segment),
+                    rows,
+                    excused=bool(scope.by),
+                    public_segment=scope.public_name(segment),
+                ),
+            )
             parts: dict[str, Any] = {"inputs": {key: getattr(request, key) for key in check.inputs}}
             of_reruns: list[dict[str, Any]] = []
             if bound.judged and check.compares(bound.rule) and layout.models == 1:

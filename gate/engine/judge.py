@@ -71,6 +71,7 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
     common: dict[str, Any] = {
         "check": check.name,
         "segment": case.segment,
+        "public_segment": case.public_segment,
         "limit": case.bound.thresholds,
         "options": case.bound.options,
         "severity": rule.severity,

@@ -81,7 +81,7 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
         (w, first + list(narrowed).index(w.rule) if w.where and w.rule in narrowed else None) for w in policy.waivers
     ]
     scopes = _for_each_output(scopes, task) if task.output_column else scopes
-    layout = replace(binder.layout(), extrapolates=request.versions.get("reruns") != "registry")
+    layout = replace(binder.layout(), extrapolates=not request.reruns_are_versions)
     prepared.finder.done()
     if not any(bound.judged for scope in scopes for bound in scope.rules):
         raise GateError("No rule applies without a baseline, so nothing would be judged. Give one, or set a limit.")

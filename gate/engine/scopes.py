@@ -16,7 +16,7 @@ from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.wording import listing
 from gate.data.embeddings import stored_columns
-from gate.data.privacy import is_public
+from gate.data.privacy import is_public, looks_personal
 from gate.data.sample import chosen, keys
 from gate.data.select import Percentiles, Selector, part_of, percentile_bounds
 from gate.data.table import Table
@@ -85,6 +85,12 @@ class Scope:
     def name(self, segment: int) -> str | None:
         pairs = [f"{column}={'(missing)' if value is None else value}" for column, value in self.pins(segment).items()]
         return ", ".join([*filter(None, [self.title]), *pairs]) or None
+
+    def public_name(self, segment: int) -> str | None:
+        """What logs and pull requests call the segment, if its own name could be one person's."""
+        if not any(looks_personal(column, value) for column, value in self.pins(segment).items()):
+            return None
+        return ", ".join([*filter(None, [self.title]), f"{' and '.join(self.by)} no. {segment + 1}"])
 
     def pins(self, segment: int) -> dict[str, str | None]:
         return dict(zip(self.by, self.values[segment], strict=True))

@@ -54,6 +54,8 @@ def waivers(result: Result, *, public: bool) -> str:
     regressed = [piece for piece in result.slices if piece.kind == "regressed" and not piece.within_noise]
     entries: list[dict[str, Any]] = []
     for check in (check for check in result.checks if check.status == "fail"):
+        if public and check.public_segment:
+            return ""
         entry = {"rule": check.check} | ({"segment": check.segment} if check.segment else {})
         if check.details.get("where") and regressed and not check.segment:
             if public and any(piece.description != describe(piece.where) for piece in regressed):

@@ -33,7 +33,11 @@ def copies(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> set[s
 
 
 def _columns(frame: pl.DataFrame, names: Sequence[str]) -> dict[str, Array]:
-    return {column.name: values for column in frame[:_ROWS][list(names)] if (values := _as_numbers(column)) is not None}
+    return {
+        column.name: values
+        for column in frame[:_ROWS].select(pl.selectors.by_name(names))
+        if (values := _as_numbers(column)) is not None
+    }
 
 
 def _as_numbers(column: pl.Series) -> Array | None:

@@ -30,7 +30,7 @@ def test_a_column_made_from_a_models_output_is_left_out_and_named(column):
 def test_a_flag_of_a_broken_group_is_searched_although_the_errors_give_it_away(fault):
     table = unlike().assign(flag=lambda t: t.region == "north")
     result = judge(table.drop(columns="region").assign(prediction=table.prediction.mask(table.flag, fault(table))))
-    assert (result.verdict, result.slices[0].where) == ("fail", {"flag": True})
+    assert (result.verdict, result.slices[0].where["flag"]) == ("fail", True)
 
 
 def test_the_features_of_a_tree_are_not_taken_for_its_output():

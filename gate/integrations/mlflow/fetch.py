@@ -35,6 +35,7 @@ def fetched(request: Request, scratch: Path, kept: ExitStack) -> Request:
         model=candidates if several else candidates["candidate"],
         baseline_model=_loaded(baseline),
         reruns=[_loaded(rerun) for rerun in reruns],
+        reruns_are_versions=any(isinstance(rerun, str) and rerun == "registry" for rerun in request.reruns),
         versions=fetcher.versions,
     )
 
@@ -99,9 +100,7 @@ class _Fetcher:
             return [rerun]
         if baseline := self.versions.get("baseline"):
             with _fetching(f"the versions before {baseline}"), talking():
-                earlier = list(registry.earlier_passes(baseline, list(self.versions.values())))
-            self.versions["reruns"] = rerun
-            return earlier
+                return list(registry.earlier_passes(baseline, list(self.versions.values())))
         if "baseline_alias" in self.versions:  # the first release
             return []
         raise GateError(
