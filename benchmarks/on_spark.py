@@ -36,10 +36,9 @@ def floor(frame):
     return time.perf_counter() - started
 
 
-def transport(frame):
-    """Hands every row to Python and does nothing with it: the least that any use of mapInArrow costs."""
+def full_run(frame):
     started = time.perf_counter()
-    frame.mapInArrow(lambda batches: (batch for batch in batches if not len(batch)), frame.schema).collect()
+    assert gate.check(frame, task="regression", mlflow=False).verdict == "fail"
     return time.perf_counter() - started
 
 
@@ -51,16 +50,14 @@ def on_spark(path):
     """Runs in a process of its own, so that each size has its own peak memory."""
     spark = start()
     frame = spark.read.parquet(path)
-    small = frame.sample(0.0005, 0).cache()
-    floor(small), gate.check(small, task="regression", mlflow=False)
+    small = spark.read.parquet(str(tables.file(10_000, Path(path).parent)))
+    floor(small), gate.check(small.repartition(2), task="regression", mlflow=False)
     plain = min(floor(frame) for _ in range(2))
-    started = time.perf_counter()
-    result = gate.check(frame, task="regression", mlflow=False)
-    seconds = time.perf_counter() - started
-    assert result.verdict == "fail"
+    direct, general = (full_run(table) for table in (frame, frame.where("id != -1")))
     java = spark.sparkContext._jvm.java.lang.ProcessHandle.current().pid()
     memory = f"{peak('self'):,} MB + {peak(java):,} MB"
-    print(f"RESULT {seconds:.0f} s | {memory} | {plain:.1f} s | {seconds / plain:.1f}x | {transport(frame):.0f} s")
+    ratios = (f"{seconds:.1f} s, {seconds / plain:.1f}x" for seconds in (direct, general))
+    print("RESULT", " | ".join([f"{plain:.1f} s", *ratios, memory]))
     spark.stop()
 
 
@@ -70,8 +67,7 @@ def summary_sizes(path):
 
     def measured(scan, table):
         summary = run(scan, table)
-        if scan.samples:
-            row(*(f"{name}: {len(pickle.dumps(part)) / 1e3:,.0f} kB" for name, part in vars(summary).items()))
+        row(*(f"{name}: {len(pickle.dumps(part)) / 1e3:,.0f} kB" for name, part in vars(summary).items()))
         return summary
 
     Scan.run = measured
@@ -86,7 +82,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     if options.only_spark:
         sys.exit(on_spark(options.only_spark))
-    row("Rows", "One machine", "Spark", "Driver's peak: Python + JVM", "Plain aggregate", "Ratio", "Empty mapInArrow")
+    row("Rows", "One machine", "The floor", "Plain Parquet", "Any other table", "Driver's peak: Python + JVM")
     for rows in options.rows:
         path = tables.files(rows, options.work)
         local = timed([GATE, "check", path, "--no-mlflow"], (1,))

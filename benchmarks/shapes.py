@@ -87,7 +87,6 @@ SHAPES = {  # the smaller size, and the table with its policy
         lambda rows: (with_code(rows, rows // 10), {"columns": {"group": "code", "weight": "f1"}}),
     ),
     "joined baseline": (300_000, lambda rows: (tables.frame(rows), {"columns": {"id": "id"}})),
-    "CSV": (100_000, lambda rows: (tables.frame(rows), {})),
 }
 
 
@@ -102,12 +101,10 @@ def measure(name, rows, work):
             table.select("id", y_pred="y_baseline").sample(fraction=1, shuffle=True).write_parquet(other)
             table = table.drop("y_baseline")
         table.write_parquet(data)
-        if name == "CSV":
-            table.write_csv(stem.with_suffix(".csv"))
         policy.write_text(json.dumps(rules | {"samples": {}}))
     flags = [part for key, value in options.items() for part in (f"--{key.replace('_', '-')}", value)]
-    command = timed([GATE, "check", stem.with_suffix(".csv") if name == "CSV" else data, *flags, "--no-mlflow"])
-    in_memory = name not in ("CSV", "joined baseline")
+    command = timed([GATE, "check", data, *flags, "--no-mlflow"])
+    in_memory = name != "joined baseline"
     call = timed([sys.executable, "-c", API, data, json.dumps(options)]).output.splitlines()[-1] if in_memory else ""
     return f"{command.seconds:.1f} s, {command.megabytes:,} MB", call
 

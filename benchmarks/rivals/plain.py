@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-table, out = pd.read_parquet(sys.argv[1]), Path(sys.argv[2])
+source, out = sys.argv[1], Path(sys.argv[2])
+table = pd.read_csv(source, engine="pyarrow") if source.endswith(".csv") else pd.read_parquet(source)
 out.mkdir(exist_ok=True)
 features = table.filter(regex=r"^[fc]\d")
 texts = list(features.filter(like="c"))

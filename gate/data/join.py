@@ -23,6 +23,8 @@ def aligned(table: LocalTable, other: Table, keys: Keys, columns: Sequence[str])
         return found
     theirs = other.collect(list(dict.fromkeys([*(key for _, key in keys), *columns])))
     ours = table.collect([key for key, _ in keys])
+    for own, their in keys:  # pandas writes the id 7 as 7.0 once a column has had a gap
+        ours, theirs = _like(ours, own, theirs[their]), _like(theirs, their, ours[own])
     left, right = ours.to_series(), theirs[keys[0][1]]
     if len(keys) > 1 or not (left.dtype.is_integer() and left.dtype == right.dtype):
         left, right = _as_one(ours), _as_one(theirs[key] for _, key in keys)
@@ -38,6 +40,11 @@ def aligned(table: LocalTable, other: Table, keys: Keys, columns: Sequence[str])
             absent = ids.filter(~ids.is_in(rest.implode())).sort()
             refuse_ids(name, "absent", len(absent), absent.head(FIRST_IDS).to_list())
     return theirs[list(columns)][partner]
+
+
+def _like(frame: pl.DataFrame, key: str, other: pl.Series) -> pl.DataFrame:
+    differs = frame[key].dtype == pl.String and other.dtype.is_numeric()
+    return frame.with_columns(frame[key].str.strip_suffix(".0")) if differs else frame
 
 
 def _as_one(columns: Iterable[pl.Series]) -> pl.Series:

@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.json
@@ -18,6 +20,10 @@ from gate.data.files import File, reading
 from gate.data.stored import from_arrow
 from gate.data.table import in_parallel
 
+_SAFE_DEPTH = 50  # Arrow's reader overflows its stack on deep nesting, where Python's raises an error
+_STEPS = bytes.maketrans(b"{[}]", b"\1\1\xff\xff")
+_NO_BRACKETS = bytes(set(range(256)) - set(b"{[}]"))
+
 
 def json_pieces(file: File) -> Iterator[pl.DataFrame]:
     """Each piece has the keys and the types of its own rows."""
@@ -26,7 +32,7 @@ def json_pieces(file: File) -> Iterator[pl.DataFrame]:
         first = next(texts, "").lstrip()
         if re.match(r"\{[^\n]*\}[ \t]*\n\s*\{", first + (second := next(texts, ""))[:99]):
             _refuse_wide(set(re.findall(r'"([^"]*)" ?:', first[: 2**20])), file.name)
-            yield from in_parallel(partial(_lines, file.name), chain([first], filter(None, [second]), texts))
+            yield from in_parallel(partial(_lines, file.name), _numbered(chain([first], filter(None, [second]), texts)))
         elif first:
             yield _document(json.loads("".join([first, second, *texts])), file.name)
 
@@ -38,14 +44,38 @@ def _refuse_wide(keys: Any, name: str) -> None:
         )
 
 
-def _lines(name: str, text: str) -> pl.DataFrame:
+def _numbered(texts: Iterable[str]) -> Iterator[tuple[int, str]]:
+    line = 1
+    for text in texts:
+        yield line, text
+        line += text.count("\n")
+
+
+def _lines(name: str, block: tuple[int, str]) -> pl.DataFrame:
     """Arrow's reader takes the NaN that Python writes. It refuses a key whose values differ in type."""
+    first, text = block
     data = text.encode()
+    if _depth(data) <= _SAFE_DEPTH:
+        with suppress(pa.ArrowInvalid):
+            options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+            return from_arrow(pyarrow.json.read_json(pa.BufferReader(data), options))
+    lines = enumerate(text.split("\n"), first)
+    return _of_records([_record(line, number, name) for number, line in lines if line.strip()], name)
+
+
+def _depth(data: bytes) -> int:
+    """Of the deepest brackets, with those inside strings."""
+    depths = np.frombuffer(data.translate(_STEPS, _NO_BRACKETS), np.int8).cumsum()
+    return int((depths - np.minimum.accumulate(depths)).max(initial=0))
+
+
+def _record(line: str, number: int, name: str) -> Any:
     try:
-        options = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-        return from_arrow(pyarrow.json.read_json(pa.BufferReader(data), options))
-    except pa.ArrowInvalid:
-        return _of_records([json.loads(line) for line in text.split("\n") if line.strip()], name)
+        return json.loads(line)
+    except json.JSONDecodeError as error:
+        raise GateError(
+            f"Cannot read {name}, line {number:,}: {error.msg}. Write one JSON object on each line."
+        ) from None
 
 
 def _document(found: Any, name: str) -> pl.DataFrame:
@@ -82,9 +112,16 @@ def _of_columns(columns: Mapping[str, Sequence[Any]], name: str) -> pl.DataFrame
     return pl.DataFrame([_column(values, name).alias(str(title)) for title, values in columns.items()])
 
 
+def _is_too_deep(value: Any, room: int = limits.NESTING) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return room < 0 or any(_is_too_deep(item, room - 1) for item in items if isinstance(item, dict | list))
+
+
 def _column(values: Sequence[Any], name: str) -> pl.Series:
     """Values of several types are their text."""
     kinds = set(map(type, values)) - {type(None)}
+    if kinds & {dict, list} and any(map(_is_too_deep, values)):
+        raise GateError(f"{name} is nested deeper than the limit of {limits.NESTING} levels. Flatten its rows.")
     if kinds == {dict}:
         fields = _of_records([value or {} for value in values], name)
         return fields.to_struct() if fields.width else pl.Series([None] * len(values))

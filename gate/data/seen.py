@@ -34,6 +34,8 @@ class Seen:
     """Cells that some spelling fits. Of these and the next, just enough are kept to show that there are many."""
     odd: frozenset[str] = frozenset()
     odd_cells: int = 0
+    padded: bool = False
+    """Whether a cell has outer spaces, or is a word for "missing"."""
 
     def __add__(self, other: "Seen") -> "Seen":
         return Seen(
@@ -43,6 +45,7 @@ class Seen:
             self.distinct if len(self.distinct) > MOST_DISTINCT else self.distinct | other.distinct,
             self.odd if len(self.odd) > FEW_WORDS else self.odd | other.odd,
             self.odd_cells + other.odd_cells,
+            self.padded or other.padded,
         )
 
     @property
@@ -84,7 +87,8 @@ def survey(table: Table, columns: Sequence[str], *, wrapped: bool) -> dict[str, 
 
 def _seen(column: pl.Series, wrapped: bool) -> Seen:
     counted = column.to_frame("cell").group_by("cell", maintain_order=True).len()
-    counted = counted.with_columns(present(counted["cell"])).drop_nulls()
+    bare = present(written := counted["cell"].cast(pl.String))
+    counted = counted.with_columns(bare).drop_nulls()
     cells, counts = counted["cell"], counted["len"]
     fits = {spelling: spelling.read(cells).is_not_null() for spelling in candidates(cells[:_PEEK], wrapped)}
     known = pl.DataFrame([pl.repeat(False, len(cells), eager=True), *(f.alias(str(s)) for s, f in fits.items())])
@@ -96,4 +100,5 @@ def _seen(column: pl.Series, wrapped: bool) -> Seen:
         frozenset(values[: MOST_DISTINCT + 1]),
         frozenset(odd[: FEW_WORDS + 1].str.head(100)),
         int(counts.filter(~fit).sum()),
+        not bare.equals(written.replace("", None)),
     )

@@ -129,7 +129,8 @@ class _Column:
         return found.fill_null(False).to_numpy()
 
     def _bounded(self, key: str, bound: Any) -> Array:
-        if self.is_text:
+        # A policy's bounds are text. Numbers come from the search, which also orders text that is all whole numbers.
+        if self.is_text and isinstance(bound, str):
             raise ValueError(
                 f"'{self.series.name}' holds text, so '{key}' has no meaning for it. If it should hold numbers or "
                 "dates, mend the cells that are not, and write dates as 2024-01-31"

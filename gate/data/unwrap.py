@@ -9,7 +9,7 @@ from gate.data.seen import FEW_WORDS, Seen, survey
 from gate.data.spellings import Spelling, like_values, present
 from gate.data.table import HEAD_ROWS, Keys, S, Summarize, Table
 from gate.data.text_types import is_settled
-from gate.data.values import TEXT
+from gate.data.values import TEXT, texts
 
 Reader = Callable[[pl.Series], pl.Series]
 _WRITTEN = "__gate_written "
@@ -18,12 +18,21 @@ _CATEGORIES = 10  # so few values are searched as well as categories, where `5+`
 _ODD_SHARE = 0.1
 
 
-def unwrapped(table: Table, features: Collection[str], hidden: Collection[str] = ()) -> Table:
-    """Batches also carry what `as_written` needs to undo this, and to leave out the `hidden` columns."""
+def unwrapped(
+    table: Table, features: Collection[str], hidden: Collection[str] = (), ordered: Collection[str] = ()
+) -> Table:
+    """Batches also carry what `as_written` needs to undo this, and to leave out the `hidden` columns.
+
+    Bare whole numbers may be codes, such as a shop's. They stay text, unless they are among the `ordered` columns.
+    """
     names = [name for name in features if table.schema[name] in TEXT]
     likely = [column.name for column in (table.head(names) if names else ()) if _may_be_wrapped(column)]
     seen = survey(table, likely, wrapped=True)
-    readers = {name: found.reader(spelling) for name, found in seen.items() if (spelling := _spelling(found))}
+    readers = {
+        name: found.reader(spelling)
+        for name, found in seen.items()
+        if (spelling := _spelling(found)) and (name in ordered or not _are_bare(found))
+    }
     return _Unwrapped(table, readers, hidden) if readers or hidden else table
 
 
@@ -32,6 +41,19 @@ def as_written(frame: pl.DataFrame, *, hide: bool = True) -> pl.DataFrame:
     written = {name.removeprefix(_WRITTEN): frame[name] for name in frame.columns if name.startswith(_WRITTEN)}
     hidden = [name.removeprefix(_HIDDEN) for name in frame.columns if hide and name.startswith(_HIDDEN)]
     return frame.with_columns(**written).drop(hidden) if written or hidden else frame
+
+
+def as_whole_numbers(column: pl.Series) -> pl.Series | None:
+    """Text that is all whole numbers, with more values than are best searched one by one."""
+    for cells in (column.head(100), column):
+        text = texts(cells)
+        if not (whole := text.cast(pl.Int64, strict=False)).cast(pl.String).equals(text):
+            return None
+    return whole if whole.n_unique() > _CATEGORIES and whole.abs().lt(2**53).all() else None
+
+
+def _are_bare(seen: Seen) -> bool:
+    return seen.fitting[Spelling("integer")] == seen.cells and not seen.padded
 
 
 def _may_be_wrapped(first: pl.Series) -> bool:

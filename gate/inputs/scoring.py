@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gate.core.objects import Array
 from gate.core.problems import GateError
-from gate.data.names import Finder
+from gate.data.names import Finder, is_excluded
 from gate.data.table import LocalTable
 from gate.inputs.models import Scorer, predict
 from gate.policy.model import Policy
@@ -35,9 +36,11 @@ def score(table: LocalTable, scorer: Scorer, policy: Policy, data: Any, no_featu
     """`data` is the table as the caller gave it."""
     import pandas as pd
 
-    columns, names = policy.columns, table.schema.names()
+    columns, structs = policy.columns, tuple(f"{name}." for name, kind in table.schema.items() if kind == pl.Struct)
+    names = [name for name in table.schema if not is_excluded(name, columns.exclude)]  # an excluded key holds hashes
+    stored = [name for name in names if name not in no_features and not name.startswith(structs)]
     finder = Finder(table.name, names, columns.exclude)
-    offered = names if scorer.features else columns.features or [name for name in names if name not in no_features]
+    offered = names if scorer.features else columns.features or stored
     wanted = [finder.find(name, "The model's features: ") for name in scorer.reads(offered)]
     finder.done()
     if not wanted or not table.rows:

@@ -14,7 +14,8 @@ import polars as pl
 
 from gate.core.objects import Array
 from gate.data.select import EPOCH
-from gate.data.values import as_stored, is_ordered, numbers, texts
+from gate.data.unwrap import as_whole_numbers
+from gate.data.values import TEXT, as_stored, is_ordered, numbers, texts
 
 _BINS = 200
 _SCAN_CUTS = np.array([0.005, 0.01, 0.02, 0.035, *np.arange(1, 20) / 20, 0.965, 0.98, 0.99, 0.995])
@@ -228,6 +229,8 @@ def binned(column: pl.Series, min_rows: int) -> Iterator[Feature]:
     # Integers beyond 2^53 are codes, and as floats they would merge.
     if not is_ordered(column.dtype) or (column.dtype.is_integer() and (np.abs(numbers(column)) > 2**53).any()):
         yield from as_categories(column, min_rows)
+        if column.dtype in TEXT and (whole := as_whole_numbers(column)) is not None:
+            yield from as_ranges(whole)
         return
     for feature in as_ranges(column):
         yield feature

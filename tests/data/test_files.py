@@ -38,7 +38,7 @@ def table():
 def expected(table):
     result = judge(table, **POLICY)
     assert result.slices[0].where == {"region": "north"}
-    return result.model_dump()
+    return result.model_dump(exclude={"title"})
 
 
 def csv(table, encoding="utf-8", **options):
@@ -110,7 +110,7 @@ FORMS = {
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_result(table, expected, name):
     Path(name).write_bytes(FORMS[name](table))
-    found = judge(name, **POLICY).model_dump()
+    found = judge(name, **POLICY).model_dump(exclude={"title"})
     assert found | {"columns": {role: name.lower() for role, name in found["columns"].items()}} == expected
 
 
@@ -124,7 +124,7 @@ def test_tables_in_memory_give_the_same_result(table, expected):
         table.set_index("id"),
         table.convert_dtypes(),
     ):
-        assert judge(data, **POLICY).model_dump() == expected
+        assert judge(data, **POLICY).model_dump(exclude={"title"}) == expected
 
 
 def test_folders_globs_and_urls_give_the_same_result(table, expected, tmp_path):
@@ -139,10 +139,11 @@ def test_folders_globs_and_urls_give_the_same_result(table, expected, tmp_path):
     Path("part-4.csv").touch()
     Path("hive/region=a_$folder$").touch()
     for source in ("hive", "hive/*/*.parquet", "part-*.parquet", "part-?.csv", (tmp_path / "hive").as_uri()):
-        assert judge(source, **POLICY).model_dump() == expected
+        assert judge(source, **POLICY).model_dump(exclude={"title"}) == expected
 
 
 @pytest.mark.parametrize("name", ["german.csv", "t.parquet"])
+@pytest.mark.slow
 def test_standard_input_in_any_locale(table, name):
     done = subprocess.run(
         [sys.executable, "-m", "gate", "check", "-", "--no-mlflow", "--no-report"],
@@ -198,18 +199,20 @@ def test_ids_stay_the_text_that_was_written(named):
         ("t.csv", b"target,prediction\n1,1.5,2\n1,2.5,3\n", "(row 1, 2)"),
         ("t.json", b"[[1.5, 2], [2.5, 1]]", "does not name its columns"),
         ("t.csv", b"target,prediction\n" + b"1.5,2\n" * 5 + b"7.5,10\n", "sums of the others"),
-        ("t.csv", b"target,prediction,candidate\n1.5,2,3\n", "Which column is the prediction?"),
+        ("t.csv", b"target,prediction,candidate\n1.5,2,3\n", "Which column holds the prediction?"),
         ("t.csv", b"A title\n" + b"a," * 30_000 + b"\n" + b"1," * 30_000, "limit of 20,000"),
         ("t.jsonl", b"".join(b'{"k%d": 1}\n' % i for i in range(21_000)), "limit of 20,000"),
-        ("t.csv", b"a,b\n1.5,2.5\n", "Which column is the target?"),
+        ("t.csv", b"a,b\n1.5,2.5\n", "Which column holds the target?"),
         ("t.csv", b"," * limits.COLUMNS * 2 + b"a\n", "limit of 20,000"),
         ("t.csv", bytes(range(256)) * 9, "is not text"),
         ("t.parquet", b"target,prediction\n1,2\n", "Cannot read t.parquet"),
         ("t.parquet", regression_table(50).to_parquet()[:-20], "Cannot read t.parquet"),
         ("t.csv.gz", gzip.compress(csv(regression_table(500)))[:-900], "Cannot read t.csv.gz"),
         ("t.xlsx", b"nothing", "Cannot read t.xlsx"),
-        ("t.jsonl", b'{"target": 1.5, "prediction": 2}\n{"target": 2', "Cannot read t.jsonl"),
-        ("t.jsonl", b'{"target": 1.5, "prediction": [2]}', "one number for each row"),
+        ("t.jsonl", b'{"target": 1.5, "prediction": 2}\n{"target": 2', "Cannot read t.jsonl, line 2"),
+        ("t.jsonl", (b'{"a":' * 30 + b"1" + b"}" * 30 + b"\n") * 2, "limit of 20 levels"),
+        ("t.jsonl", (b'{"a":' * 50_000 + b"1" + b"}" * 50_000 + b"\n") * 2, "t.jsonl"),
+        ("t.jsonl", b'{"target": 1.5, "prediction": {"a": 2}}', "Struct"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -348,3 +351,9 @@ def test_ctrl_c_ends_the_wait_for_standard_input():
         child.send_signal(signal.SIGINT)
         child.wait(10)
         assert b"KeyboardInterrupt" in child.stderr.read()
+
+
+def test_the_id_7_point_0_joins_the_id_7():
+    table = regression_table(50)
+    table[["id", "baseline"]].astype(float).to_csv("old.csv", index=False)
+    assert judge(table.drop(columns="baseline"), baseline_from="old.csv").checks == judge(table).checks

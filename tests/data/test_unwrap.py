@@ -45,6 +45,7 @@ def test_wrapped_values_are_read(cells, values):
     "cells",
     [
         ["01067", "10115"],
+        [*map(str, MANY)],
         ["1.1", "1.10"],
         ["1", "2", "5+"] * 20,
         ["01/02/2024", "03/04/2024"],
@@ -83,6 +84,14 @@ def test_the_slice_is_found_and_samples_show_the_cells_as_written(table, name):
     assert judge(name, {"mae": {"max": 9}}, segments=[{"where": where}]).checks[1].value > 1.5
 
 
+def test_whole_numbers_held_as_text_stay_categories_and_are_searched_in_their_order_too():
+    table = regression_table(3000).assign(age=lambda t: 18 + t.id % 70)
+    errors = (table.prediction - table.target) * np.where(table.age >= 80, 2, 0.85)
+    table = table.assign(prediction=table.target + errors, age=table.age.astype(str))
+    assert (where := judge(table, out="out").slices[0].where) == {"age": {"min": 80}}
+    assert judge(table, {"mae": {"max": 9}}, segments=[{"where": where}]).checks[1].rows == 8 * 42
+
+
 def test_a_segment_may_still_name_an_odd_cell(table):
     assert judge(table, {"mae": {"max": 99}}, segments=[{"where": {"size": "?"}}]).checks[1].rows == 1
 
@@ -104,3 +113,15 @@ def test_an_excluded_id_group_or_weight_counts_but_is_not_shown(table):
     assert hidden.checks[0].interval == pytest.approx(shown.interval, rel=0.1)  # other groups share a hash bucket
     assert not any(b"@x.org" in path.read_bytes() for path in Path("out").rglob("*.*"))
     assert list(pd.read_csv("out/samples/worst.csv").filter(regex="^(row|id|pii)")) == ["row"]
+
+
+def test_a_model_never_gets_the_hashes_of_an_excluded_group():
+    class Model:
+        feature_names_in_ = ("size", "region")
+
+        def predict(self, rows):
+            return 50 + 3 * rows["size"]
+
+    policy = {"columns": {"group": "region", "exclude": ["region"]}}
+    with pytest.raises(gate.GateError, match=r"'region' is in columns\.exclude"):
+        gate.check(regression_table(), model=Model(), policy=policy, mlflow=False, out=None)

@@ -94,7 +94,7 @@ def test_an_excluded_column_is_in_no_output(command):
     assert not any("north" in text or "Email" in text for text in texts)
     for policy, cause in (
         ("{exclude: [emial]}", "Did you mean 'email'?"),
-        ("{exclude: email, id: email}", "never read"),
+        ("{exclude: email, target: email}", "never read"),
     ):
         Path("gate.yaml").write_text(f"columns: {policy}")
         assert cause in command("check", "t.csv", *QUICK).err

@@ -61,7 +61,8 @@ def training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layou
     wanted = [*layout.key, *filter(None, (layout.task.target, layout.group, layout.weight)), *layout.features]
     table = open_table(train, text=[name for name in wanted if schema[name] in TEXT])
     values = {folded(name) for name in layout.features if schema[name] not in TEXT}
-    table = unwrapped(table, [name for name in table.schema if folded(name) in values])
+    alike = [name for name in table.schema if folded(name) in values]
+    table = unwrapped(table, alike, ordered=alike)
     finder = Finder(table.name, [name for name, dtype in table.schema.items() if is_plain(dtype)])
     spelt = {name if name in finder.columns else finder.first([folded(name)]): name for name in wanted}
     names = {theirs: ours for theirs, ours in spelt.items() if theirs}
