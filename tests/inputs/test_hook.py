@@ -36,7 +36,7 @@ def sample_columns(result):
 def test_the_keywords_are_the_requests_fields():
     keywords = inspect.signature(gate.check).parameters
     assert {name: one.default for name, one in keywords.items()} == {
-        field.name: field.default for field in fields(Request) if field.name != "versions"
+        field.name: field.default for field in fields(Request) if field.name not in ("versions", "reruns_are_versions")
     }
 
 

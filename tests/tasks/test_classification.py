@@ -197,6 +197,6 @@ def test_the_loss_of_one_of_many_classes_is_blocked_and_named():
     target = np.where(np.arange(10_000) < 60, 99, rng.integers(0, 60, 10_000))
     new, old = (np.where(rng.random(10_000) < 0.8, target, rng.integers(0, 60, 10_000)) for _ in range(2))
     table = {"target": target, "prediction": new, "baseline": old}
-    assert {check.status for check in judge(table, task="multiclass").checks if check.check == "recall"} == {"pass"}
+    assert {check.status for check in judge(table, task="multiclass").checks if check.check == "classes"} == {"pass"}
     result = judge(table | {"prediction": np.where(new == 99, 0, new)}, task="multiclass")
     assert (result.by_urgency[0].status, "class '99'" in result.by_urgency[0].message) == ("fail", True)
