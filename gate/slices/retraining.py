@@ -66,10 +66,23 @@ class RetrainingNoise:
 def retraining_noise(space: SearchSpace) -> RetrainingNoise:
     objects = space.sample.uniform(_ROWS).objects
     assert objects.baseline is not None
-    features = _most_telling(space.features, objects.baseline)
+    retrained = bool(objects.reruns) or not _is_one_model(objects.candidate, objects.baseline)
+    features = _most_telling(space.features, objects.baseline) if retrained else []
     pairs = [_differences(run, objects.baseline, features) for run in objects.reruns or [objects.candidate]]
     share, ratio, ratio_error, shift, shift_error = np.hstack(pairs)
     return RetrainingNoise(Differences(share, ratio, ratio_error), Differences(share, shift, shift_error))
+
+
+def _is_one_model(candidate: Errors, baseline: Errors) -> bool:
+    """Whether most predictions are the very same, as after a change to the inputs of some rows. No retrain does that.
+
+    Labels and zeros are often the same in any two runs, so the shared values must also be many.
+    """
+    if "prediction" not in baseline:
+        return False
+    shared = baseline["prediction"][candidate["prediction"] == baseline["prediction"]]
+    rows = len(baseline["prediction"])
+    return len(shared) > rows / 2 and len(np.unique(shared)) > rows / 4
 
 
 def _most_telling(features: Sequence[Feature], baseline: Errors) -> list[Feature]:
