@@ -9,7 +9,7 @@ from gate.core.objects import Array
 from gate.data.sample import Sample
 from gate.explain.aggregates import Trait
 from gate.explain.view import View
-from gate.slices.columns import explanatory_features, in_words, span_bins, span_sums
+from gate.slices.columns import explanatory, in_words, span_bins, span_sums
 from gate.slices.features import Feature
 
 _RANDOM_ROWS = 4_000
@@ -24,7 +24,7 @@ def traits(view: View, sample: Sample, names: Sequence[str]) -> dict[str, list[T
     extremes = {name: rows[: view.random // 5] for name, rows in view.extremes.items()}
     taken = np.unique(np.concatenate([random, *extremes.values()]))
     objects = view.objects.take(taken)
-    features = explanatory_features(Sample(view.frame[taken], objects, 1.0), view.layout, names[:_FEATURES], sample)
+    features = explanatory(Sample(view.frame[taken], objects, 1.0), view.layout, names[:_FEATURES], sample)
     found = {}
     for name, rows in extremes.items():
         places = np.searchsorted(taken, rows)

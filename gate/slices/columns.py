@@ -15,13 +15,26 @@ from gate.policy.where import describe
 from gate.slices.calendar import calendar_features
 from gate.slices.derived import derived_features
 from gate.slices.features import Feature, binned
-from gate.slices.leakage import honest_features
+from gate.slices.leakage import copies, honest_features
 from gate.tasks.layout import Layout
 
 _CATEGORY_ROWS = 10
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|index|row|number|no))$|[a-z]I[dD]$")
 _FEWEST_TO_TELL = 30
 _THREADED_ROWS = 30_000
+
+
+def searchable(sample: Sample, layout: Layout) -> list[str]:
+    """The features that are no model's output. Of those that the policy lists, only plain copies are left out."""
+    if "searchable" not in sample.cache:
+        models = [layout.task.models[name] for name in layout.comparison.names[: layout.models]]
+        given = sample.frame, layout.features, sample.objects
+        sample.cache["searchable"] = (
+            sorted(set(layout.features) - copies(*given))
+            if layout.features_are_stated
+            else honest_features(*given, [own[0] for own in models if len(own) == 1])
+        )
+    return list(sample.cache["searchable"])
 
 
 def features_of(sample: Sample, layout: Layout, names: Collection[str], min_rows: int) -> list[Feature]:
@@ -46,7 +59,7 @@ def make_features(frame: pl.DataFrame, names: Sequence[str], min_rows: int) -> l
         return [*binned(column, min_rows), *(calendar_features(column, min_rows) if column.dtype.is_temporal() else ())]
 
     # On short columns, threads would only wait for each other.
-    made = (in_parallel if len(frame) > _THREADED_ROWS else map)(features, frame[list(names)])
+    made = (in_parallel if len(frame) > _THREADED_ROWS else map)(features, map(frame.get_column, names))
     return [feature for own in made for feature in own]
 
 
@@ -55,15 +68,13 @@ def cut(frame: pl.DataFrame, names: Sequence[str]) -> list[Feature]:
     return make_features(frame, [name for name in names if not _is_id(frame[name])], _CATEGORY_ROWS)
 
 
-def explanatory(frame: pl.DataFrame, names: Sequence[str], objects: Objects) -> list[Feature]:
-    """Also without the columns that give the answer away: copies of an error, and functions of the target."""
-    return _without_leaks(cut(frame, honest_features(frame, names, objects)), objects)
+def explanatory(rows: Sample, layout: Layout, names: Sequence[str], searched: Sample) -> list[Feature]:
+    """Without ids, and the columns that give the answer away: models' outputs, and functions of the target.
 
-
-def explanatory_features(rows: Sample, layout: Layout, names: Sequence[str], searched: Sample) -> list[Feature]:
-    """Likewise, with what texts and embeddings give. Rows that the `searched` sample has take its features."""
+    If the sample that was `searched` has all the rows, its features serve again.
+    """
     frame, keys, known = rows.frame, rows.objects.shared["key"], searched.objects.shared["key"]
-    honest = [name for name in honest_features(frame, names, rows.objects) if not _is_id(frame[name])]
+    honest = [name for name in sorted(set(names) & set(searchable(searched, layout))) if not _is_id(frame[name])]
     places = np.searchsorted(known[:-1], keys)
     if not np.array_equal(known[places], keys):
         # Clusters would come out differently on other rows, and then one name would mean two things.

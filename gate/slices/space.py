@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gate.data.sample import Sample
-from gate.slices.columns import features_of
+from gate.slices.columns import features_of, searchable
 from gate.slices.features import Feature
-from gate.slices.leakage import copies, honest_features
 from gate.tasks.layout import Layout
 
 MIN_ROWS = 10
@@ -22,13 +21,7 @@ class SearchSpace:
 
 def search_space(sample: Sample, layout: Layout, min_rows: int = MIN_ROWS) -> SearchSpace:
     """`min_rows` is the size of the smallest slice, in rows of the table."""
-    models = [layout.task.models[name] for name in layout.comparison.names[: layout.models]]
-    if layout.features_are_stated:
-        names = sorted(set(layout.features) - copies(sample.frame, layout.features, sample.objects))
-    else:
-        names = honest_features(
-            sample.frame, layout.features, sample.objects, [own[0] for own in models if len(own) == 1]
-        )
+    names = searchable(sample, layout)
     features = features_of(sample, layout, names, max(round(min_rows * sample.rate), 2))
     used = {feature.name for feature in features}
     used |= {column for name in used & set(layout.embeddings) for column in layout.embeddings[name].columns}

@@ -94,6 +94,22 @@ def test_regression_with_segments_groups_and_weights(spark, road):
     assert result.slices[0].where == {"region": "north"}
 
 
+def test_words_clusters_and_calendars_are_found_and_selected(spark):
+    rng, table = np.random.default_rng(0), regression_table(3000, scale=0.9).drop(columns=["size", "region", "noise"])
+    topic, word = rng.integers(0, 10, (2, len(table)))
+    table["embedding"] = list(rng.normal(size=(10, 16))[topic] + rng.normal(0, 0.3, (len(table), 16)))
+    table["review"] = [f"item {place} was kind{kind}" for place, kind in enumerate(word)]
+    table["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 2000, len(table)), "h")
+    broken = (topic == 0) | (word == 0) | (table.time.dt.hour == 3)
+    table["prediction"] = table.target - (table.target - table.prediction) * np.where(broken, 4, 1)
+    found = [piece for piece in judge(table).slices if piece.kind == "regressed"]
+    segments = [{"where": piece.where, "checks": MAE} for piece in found]
+    result = assert_same(table, distributed(spark, table).repartition(3), segments=segments)
+    assert [check.rows for check in result.checks if check.segment] == [piece.rows for piece in found]
+    conditions = [condition for piece in found for condition in piece.where.values()]
+    assert {"near", "contains", "hour"} <= {key for condition in conditions for key in condition}
+
+
 def test_executors_read_files_themselves_only_where_spark_would_give_the_same_rows(spark):
     frame = distributed(spark, regression_table(50))
     for changed in (frame.where("id > 3"), frame.limit(9), frame.withColumn("size", frame.noise)):

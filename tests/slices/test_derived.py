@@ -1,5 +1,7 @@
 """Words, scripts, clusters and calendars, from the table to the rule that names them."""
 
+import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import yaml
+from conftest import ROOT
 from tables import judge, regression_table
 
 import gate
@@ -195,6 +198,14 @@ def test_the_error_model_names_a_word_and_the_features_are_made_once(table, tmp_
     result = gate.check(damaged(table, table.topic == 1, "review"), out=tmp_path / "out", mlflow=False)
     assert result.regression_model.directions["review"] == "review contains 'dog'"
     assert calls == [1]
+
+
+def test_the_example_in_the_docs_names_the_long_texts(command):
+    page = (ROOT / "docs/features.md").read_text(encoding="utf-8")
+    shutil.copytree(ROOT / "examples", "examples")
+    outcome = command(*re.search(r"```sh\ngate (.*)", page)[1].split(), "--no-mlflow", "--no-report")
+    assert outcome.code == 1
+    assert re.search(r"Loss rose [\d.]+% where words in review >= \d+: \d+ rows", page)[0] in outcome.out
 
 
 def test_the_correction_counts_every_word_and_cluster(table):

@@ -9,7 +9,7 @@ from gate.checks.adversarial.classifier import Dataset, subsample
 from gate.checks.base import UndefinedError
 from gate.core.objects import Array
 from gate.data.sample import Sample
-from gate.slices.columns import explanatory_features
+from gate.slices.columns import explanatory
 from gate.tasks.layout import Layout
 
 Which = Literal["worst", "regressed"]
@@ -29,7 +29,7 @@ def error_dataset(sample: Sample, layout: Layout, names: Sequence[str], which: W
     rows = subsample(marked, len(names))
     taken = plain.take(rows)
     shared = {name: values for name, values in taken.objects.shared.items() if name in ("weight", "group")}
-    return Dataset(explanatory_features(taken, layout, names, sample), marked[rows], shared, np.arange(len(rows)))
+    return Dataset(explanatory(taken, layout, names, sample), marked[rows], shared, np.arange(len(rows)))
 
 
 def _highest(score: Array, count: int) -> Array:

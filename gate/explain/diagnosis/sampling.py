@@ -53,7 +53,7 @@ def draw(
     frame = frame[order]
     selector = Selector(frame, percentiles)
     regions = [Region(one.where, one.description, selector.rows(one.where), _parts(one, selector)) for one in slices]
-    return Drawn(frame, _read(frame, layout, stands_for[order]), regions)
+    return Drawn(frame, _read(frame, layout, stands_for[order], sample), regions)
 
 
 def _parts(piece: SliceResult, selector: Selector) -> list[Region]:
@@ -68,7 +68,7 @@ def _weights(objects: Objects) -> Array:
     return np.ones(len(objects)) if objects.weight is None else objects.weight
 
 
-def _read(frame: pl.DataFrame, layout: Layout, stands_for: Array) -> Rows:
+def _read(frame: pl.DataFrame, layout: Layout, stands_for: Array, searched: Sample) -> Rows:
     task, objects, models = layout.task, layout.objects(frame), layout.comparison.names[: layout.models]
     # A group's rows stay together, or a repair would only have to recognise the group.
     fold = np.arange(len(frame)) % 2 == 0 if objects.group is None else chosen(mixed_bits(objects.group), 0.5)
@@ -83,5 +83,6 @@ def _read(frame: pl.DataFrame, layout: Layout, stands_for: Array) -> Rows:
         own = frame[shared["place"]] if layout.user_defined else frame  # only a user's loss reads it
         return layout.loss_of(models[0], own, shared, outputs)
 
-    features = explanatory(frame, layout.features, objects)
+    features = explanatory(Sample(frame, objects, 1.0), layout, layout.features, searched)
+    features = [feature for feature in features if feature.members is None]  # a repair needs one bin for each row
     return Rows(_KINDS.get(task.kind, "numbers"), new, old, shared, loss_of, features, task.classes, reruns)
