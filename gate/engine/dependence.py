@@ -53,7 +53,7 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
     look like a unit and so excuse itself.
     """
     plain = sample.uniform(_ROWS)
-    objects, best, largest = plain.objects, None, _LEAST_DESIGN_EFFECT
+    objects, options = plain.objects, []
     if objects.baseline is None or len(objects) < 2 * _FEWEST_GROUPS:
         return None
     residual, rise = rank_scores(objects.baseline["residual"]), rank_scores(objects.rise)
@@ -62,9 +62,11 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
         others_in_group = 2 * change.pairs / len(objects) / plain.rate
         design_effect = 1 + change.correlation * others_in_group
         alike = own.correlation - (0.0 if option.time else max(own.of_neighbours, 0.0))
-        if alike > _LEAST_CORRELATION and min(own.z, change.z) > _SURE_Z and design_effect > largest:
-            best, largest = option, design_effect
-    return best
+        if alike > _LEAST_CORRELATION and min(own.z, change.z) > _SURE_Z and design_effect > _LEAST_DESIGN_EFFECT:
+            options.append((design_effect, change.z, option))
+    # A user's age widens the intervals as much as the user does, but the user is the plainer to see, and the real unit.
+    widest = max((effect for effect, _, _ in options), default=0.0)
+    return max((one for one in options if one[0] > widest / 2), key=lambda one: one[1])[2] if options else None
 
 
 def _groupings(frame: pl.DataFrame, layout: Layout) -> Iterator[tuple[Layout, Array]]:

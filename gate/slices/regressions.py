@@ -17,6 +17,7 @@ from gate.stats.significance import Test
 # Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
 # sqrt(s); where their predictions do, by up to this times s. docs/statistics.md says how both were measured.
 _WORST_LOSS, _WORST_SHIFT = 1.7, 6.0
+_SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
 _LEAST = 0.25
 
 
@@ -59,7 +60,8 @@ class Judge:
         unit = 1.0 if limit.absolute else base
         test, reach = piece.test_rise(limit.relative, limit.absolute, limit.base(piece.mean[BASELINE_LOSS])), None
         if self.noise is not None and piece.proposal.where:
-            worst = _WORST_LOSS * math.sqrt(self.noise.of_loss(piece.moments.rows / self.rows))
+            share = piece.moments.rows / self.rows
+            worst = _WORST_LOSS * math.sqrt(self.noise.of_loss(share)) * min(_SMALL / share, 1) ** 0.25
             allowed = math.expm1(math.log1p(max(limit.relative + limit.absolute / base, 0)) + worst)
             reach = base * allowed / math.sqrt(self._level(piece, BASELINE_LOSS))
             if runs := piece.of_reruns(LOSS):
