@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from queue import SimpleQueue
-from threading import Semaphore
+from threading import Lock
 from typing import Any
 
 import polars as pl
 
-from gate.data.table import WORKERS, Keys, S, Summarize, T, Table
+from gate.data.table import Keys, S, Summarize, T, Table
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,21 @@ class _Shared(Table):
     def __init__(self, table: Table) -> None:
         self.table, self.name, self.schema = table, table.name, table.schema
         self.asked: SimpleQueue[_Fold | None] = SimpleQueue()  # None is a job that has ended
-        self.cores = Semaphore(WORKERS)  # more jobs at once would only need more memory
+        self.turn = Lock()  # jobs take turns, since they may call a user's model and have threads of their own
         self.closed: Future[None] = Future()
 
     def run(self, job: Callable[[Table], T]) -> T:
         try:
-            with self.cores:
+            with self.turn:
                 return job(self)
         finally:
             self.asked.put(None)
 
     def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:
         self.asked.put(fold := _Fold(columns, summarize, merge))
-        self.cores.release()
+        self.turn.release()
         wait([fold.answer, self.closed], return_when=FIRST_COMPLETED)
-        self.cores.acquire()
+        self.turn.acquire()
         if self.closed.done():
             raise CancelledError
         summary: S = fold.answer.result()

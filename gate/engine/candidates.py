@@ -18,7 +18,7 @@ _AT_ONCE = 16  # each holds its own samples while they wait for each other
 
 def measure_each(table: Table, plans: Mapping[str, Plan], request: Request) -> dict[str, Measured]:
     if len(plans) == 1:
-        return {name: measure(table, plan, request) for name, plan in plans.items()}
+        return {name: measure(table, plan, _own(request, name)) for name, plan in plans.items()}
     first = next(iter(plans.values())).layout
     plans = {name: replace(plan, layout=_narrowed(first, plan.layout)) for name, plan in plans.items()}
     found = _together(table, plans, request)
@@ -39,6 +39,11 @@ def measure_each(table: Table, plans: Mapping[str, Plan], request: Request) -> d
     return found
 
 
+def _own(request: Request, candidate: str) -> Request:
+    """For the checks that call the candidate's model."""
+    return replace(request, model=request.model.get(candidate)) if isinstance(request.model, Mapping) else request
+
+
 def _narrowed(first: Layout, layout: Layout) -> Layout:
     """Without the other candidates' columns. All share the first one's user functions, and what those have kept."""
     task = layout.task.only(layout.comparison.names)
@@ -46,7 +51,7 @@ def _narrowed(first: Layout, layout: Layout) -> Layout:
 
 
 def _together(table: Table, plans: Mapping[str, Plan], request: Request) -> dict[str, Measured]:
-    jobs = [partial(measure, plan=plan, request=request) for plan in plans.values()]
+    jobs = [partial(measure, plan=plan, request=_own(request, name)) for name, plan in plans.items()]
     waves = (side_by_side(table, jobs[start : start + _AT_ONCE]) for start in range(0, len(jobs), _AT_ONCE))
     outcomes = dict(zip(plans, chain.from_iterable(waves), strict=True))
     if refusals := [error for outcome in outcomes.values() if isinstance(error := outcome.exception(), GateError)]:
