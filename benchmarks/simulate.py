@@ -1,82 +1,43 @@
-"""Simulates the built-in default policy for regression: false alarms, power, and the smallest regression that it sees.
+"""Simulates the built-in default policies: false alarms, power, and the smallest regression that they see.
 
-Two models share most of each row's error (correlation 0.9), as retrains do. Prints the tables of docs/statistics.md.
-usage: simulate.py [--draws 2000 1000 400] [--parts alarms levels power smallest]
+Prints the tables of docs/statistics.md. The whole takes hours of CPU time, and --quick a few minutes.
 """
 
 import argparse
 import os
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from multiprocessing import get_context
 
 os.environ["OPENBLAS_NUM_THREADS"] = os.environ["POLARS_MAX_THREADS"] = "1"
 
 import numpy as np
-import polars as pl
-from scipy import stats
+import yaml
+from simulated_models import DAMAGES, ERRORS, RARE, classifiers, equal_models, with_broken_shop, with_fault
 
 import gate
-from gate.policy.load import default_checks
-from gate.policy.model import rules_of
+from gate.policy.load import default_text
+from gate.policy.rule import LIMITS
+from gate.policy.values import listed
 
 SIZES = (200, 5_000, 200_000)
-GROUP = 10
-ERRORS = {  # each turns standard normal scores into errors with a mean of zero
-    "normal": lambda z: z,
-    "heavy-tailed": lambda z: np.interp(z, GRID, HEAVY),  # Student's t with 3 degrees of freedom
-    "skewed": lambda z: np.exp(z) - np.exp(0.5),  # lognormal
-    "grouped": lambda z: z,  # half the variance is shared by the ten rows of a group
+DRAWS = {  # of each table, for each size: in full, and with --quick
+    "alarms": [(2000, 1000, 400), (80, 50, 0)],
+    "levels": [(2000, 1000, 400), (60, 40, 0)],
+    "power": [(200, 100, 20), (0, 10, 0)],
+    "smallest": [(200, 100, 20), (30, 20, 5)],
+    "group": [(0, 200, 0), (0, 25, 0)],
 }
-GRID = np.linspace(-7, 7, 2001)
-HEAVY = stats.t.ppf(stats.norm.cdf(GRID), 3)
-
-
-def draw(rows, errors, seed):
-    rng = np.random.default_rng([rows, seed, list(ERRORS).index(errors)])
-
-    def scores():
-        own = rng.standard_normal(rows)
-        return (own + np.repeat(rng.standard_normal(rows // GROUP), GROUP)) / np.sqrt(2) if errors == "grouped" else own
-
-    shared = scores()
-    new, old = (ERRORS[errors](np.sqrt(0.9) * shared + np.sqrt(0.1) * scores()) for _ in range(2))
-    features = {f"x{i}": rng.random(rows) for i in range(4)} | {"shop": rng.integers(0, 20, rows).astype(str)}
-    return features | {"group": np.arange(rows) // GROUP}, new, old, rng
-
-
-def judge(columns, new, old, errors, checks=None):
-    """The signal is so much wider than the errors that a prediction says nothing about its own error."""
-    target = 1000 * columns["x0"]
-    table = pl.DataFrame(columns | {"target": target, "prediction": target - new, "baseline": target - old})
-    policy = {"task": "regression", "columns": {"group": "group"} if errors == "grouped" else {"exclude": ["group"]}}
-    return gate.check(table, policy=policy | ({"checks": checks} if checks else {}), out=None, mlflow=False)
-
-
-def faulty(check, size, columns, new, old, rng):
-    """The fault that each check is there for. `size` is in the units of the table's heading."""
-    typical, rows = np.abs(old).mean(), len(new)
-    return {
-        "loss": lambda: new * (1 + size),
-        "slices": lambda: new * np.where(columns["shop"] == "7", 1 + size, 0.95),
-        "bias": lambda: new + size * typical,
-        "tails": lambda: new + (rng.permutation(rows) < round(size * rows)) * 50 * typical,
-        "worse_share": lambda: old * np.where(rng.random(rows) < 0.5, 1 + size, 0.2),
-        "gini": lambda: old * np.where(rng.random(rows) < 0.5, 1 + size, 0.2),
-        "normality": lambda: new * np.where(rng.random(rows) < 0.02, size, 1),
-        "heteroscedasticity": lambda: new * (1 + size * columns["x0"] ** 2),
-    }[check]()
-
-
 FAULTS = {
-    "loss": (0.1, "all errors 10% larger"),
-    "slices": (1.0, "errors doubled in 5% of the rows"),
-    "bias": (1 / 3, "an offset of a third of the typical error"),
-    "tails": (0.005, "0.5% of the predictions absurd"),
-    "worse_share": (0.4, "half the rows 40% worse, half 80% better"),
-    "gini": (0.4, "the same"),
-    "normality": (100, "2% of the errors 100 times larger"),
-    "heteroscedasticity": (10, "spread grows elevenfold with the prediction"),
+    "loss": 0.1,  # all errors 10% larger
+    "slices": 1.0,  # errors doubled in 5% of the rows
+    "bias": 1 / 3,  # an offset of a third of the typical error
+    "tails": 0.005,  # 0.5% of the predictions absurd
+    "worse_share": 0.4,  # half the rows 40% worse, half 80% better
+    "gini": 0.4,  # the same
+    "normality": 100,  # 2% of the errors 100 times larger
+    "heteroscedasticity": 10,  # the spread grows elevenfold with the prediction
 }
 SMALLEST = {
     "loss": ("Rise of all errors", [0.025, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5]),
@@ -86,91 +47,129 @@ SMALLEST = {
 }
 
 
-def equal_models(rows, errors, seed):
-    columns, new, old, _ = draw(rows, errors, seed)
-    result = judge(columns, new, old, errors)
-    flagged = {check.check for check in result.checks if check.status in ("fail", "warn")}
-    return [not result.passed, *(name in flagged for name in FAULTS)]
+@cache
+def default_rules(kind):
+    checks = yaml.safe_load(default_text("probabilities" if kind == RARE else "regression"))["checks"]
+    return {name: listed(rules) for name, rules in checks.items()}
 
 
-def default_tests():
-    """Each default rule with a p-value, with its limit moved to zero: equal models are then just at the limit."""
-    found = {}
-    for name, _, rule in rules_of(default_checks("regression")):
-        if rule.min_p_value and rule.when == "always" and name not in found:
-            options = rule.model_dump(
-                exclude_defaults=True, exclude={*rule.limits, "floor", "together_with", "severity"}
-            )
-            limit = {} if name == "worse_share" else {"max_increase": 0}  # its sign test is the test of equal models
-            found[name] = options | limit | {"min_p_value": 0.05}
-    return found
+def judge(pair, checks=None):
+    policy = pair.policy | ({"checks": checks} if checks else {})
+    try:
+        return gate.check(pair.table, policy=policy, out=None, mlflow=False)
+    except gate.GateError:
+        if pair.target.any():
+            raise
+        return gate.Result(verdict="error")  # too few rows to hold one event
 
 
-def at_the_limit(rules, rows, errors, seed):
-    columns, new, old, _ = draw(rows, errors, seed)
-    failed = {check.check for check in judge(columns, new, old, errors, rules).checks if check.status == "fail"}
-    return [name in failed for name in rules]
+def failed(result, statuses=("fail",)):
+    """`slices` counts only for a group that the search found. It also tests the whole table, which `loss` shows."""
+    found = [check for check in result.checks if check.status in statuses]
+    return {check.check for check in found if check.check != "slices" or check.details.get("where")}
 
 
-def detected(check, size, rows, errors, seed):
-    columns, new, old, rng = draw(rows, errors, seed)
-    wanted = ("worse_share", "gini") if check in ("worse_share", "gini") else (check,)
+def false_alarms(rows, kind, seed):
+    result = judge(equal_models(rows, kind, seed))
+    warned = result.passed and bool(failed(result, ("warn", "inconclusive")))
+    return [result.verdict == "fail", "slices" in failed(result), warned, result.verdict == "error"]
+
+
+def at_the_limit(rows, kind, seed):
+    """Each check's first tested rule at a level of 5%, with its limit moved to zero: equal models lie just at it."""
     rules = {}
-    for name, _, rule in rules_of(default_checks("regression")):
-        if name in wanted:
-            rules.setdefault(name, []).append(rule.model_dump(exclude_defaults=True))
-    result = judge(columns, faulty(check, size, columns, new, old, rng), old, errors, rules)
-    return any(c.check == check and c.status in ("fail", "warn") for c in result.checks)
+    for name in FAULTS.keys() & default_rules(kind).keys():
+        if rule := next((rule for rule in default_rules(kind)[name] if "min_p_value" in rule), None):
+            options = {key: rule[key] for key in rule.keys() - {*LIMITS, "floor", "together_with", "severity"}}
+            limit = {} if name == "worse_share" else {"max_increase": 0}  # its sign test is the test of equal models
+            rules[name] = options | limit | {"min_p_value": 0.05}
+    found = failed(judge(equal_models(rows, kind, seed), rules))
+    return [name in found if name in rules else np.nan for name in FAULTS]
 
 
-def table(header, rows):
-    print(
-        "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows]),
-        end="\n\n",
-        flush=True,
-    )
+def detected(check, size, rows, kind, seed):
+    """By the check's own default rules, and those that they act together with."""
+    rules = default_rules(kind)
+    names = {check, *(rule.get("together_with", check) for rule in rules[check])}
+    result = judge(with_fault(equal_models(rows, kind, seed), check, size), {name: rules[name] for name in names})
+    return check in failed(result, ("fail", "warn"))
+
+
+def broken_shop(rate, damage, seed):
+    result = judge(with_broken_shop(classifiers(4000, rate, seed), damage))
+    first = next((piece.where for piece in result.slices if piece.kind == "regressed"), None)
+    return [result.verdict == "fail", result.verdict == "fail" and first == {"shop": "broken"}]
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """Each public method gives a table's lines. `draws` is a number for each size; 0 leaves that size out."""
+
+    pool: ProcessPoolExecutor
+
+    def _rate(self, function, count):
+        return np.mean(list(self.pool.map(function, range(count), chunksize=max(count // 8, 1))), axis=0)
+
+    def _by_size(self, header, draws, kinds, rates, digits=1):
+        yield ["Rows", "Errors", "Draws", *header]
+        for rows, count in zip(SIZES, draws, strict=True):
+            for kind in kinds if count else ():
+                shares = ("" if np.isnan(rate) else f"{rate:.{digits}%}" for rate in rates(rows, kind, count))
+                yield [f"{rows:,}", kind, f"{count:,}", *shares]
+
+    def _of_equal_models(self, header, function, draws):
+        def rates(rows, kind, count):
+            return self._rate(partial(function, rows, kind), count)
+
+        return self._by_size(header, draws, [*ERRORS, RARE], rates)
+
+    def alarms(self, draws):
+        return self._of_equal_models(["Blocked", "Blocked for a slice", "Warned", "Not judged"], false_alarms, draws)
+
+    def levels(self, draws):
+        return self._of_equal_models(FAULTS, at_the_limit, draws)
+
+    def power(self, draws):
+        def rates(rows, kind, count):
+            return [self._rate(partial(detected, *fault, rows, kind), count) for fault in FAULTS.items()]
+
+        return self._by_size(FAULTS, draws, ERRORS, rates, digits=0)
+
+    def smallest(self, draws):
+        def first_seen(check, rows, count):
+            for size in SMALLEST[check][1]:
+                if self._rate(partial(detected, check, size, rows, "normal"), count) >= 0.8:
+                    return "one row" if check == "tails" and round(size * rows) == 1 else f"{size * 100:g}%"
+            return "not seen"
+
+        sizes = {rows: count for rows, count in zip(SIZES, draws, strict=True) if count}
+        yield ["Regression", *(f"{rows:,} rows" for rows in sizes)]
+        for check, (title, _) in SMALLEST.items():
+            yield [title, *(first_seen(check, *size) for size in sizes.items())]
+
+    def group(self, draws):
+        """A binary model's group of 150 rows in 4,000, whose log loss is 60% higher."""
+        yield ["Events", "Damage to the group", "Draws", "Blocked", "Blocked, and the group named"]
+        for rate in (0.3, 0.05) if draws[1] else ():
+            for damage in DAMAGES:
+                shares = self._rate(partial(broken_shop, rate, damage), draws[1])
+                yield [f"{rate:.0%}", damage, draws[1], *(f"{share:.0%}" for share in shares)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--draws", type=int, nargs=3, default=[2000, 1000, 400], help="of equal models, for each size")
-    parser.add_argument("--parts", nargs="+", default=["alarms", "levels", "power", "smallest"])
+    parser.add_argument("--quick", action="store_true", help="few draws, and hardly any large tables")
+    parser.add_argument("--parts", nargs="+", choices=list(DRAWS), default=list(DRAWS))
+    parser.add_argument("--draws", type=int, nargs=3, help="for 200, 5,000 and 200,000 rows, in every part")
+    parser.add_argument("--processes", type=int, help="default: one for each core")
     options = parser.parse_args()
-    draws = dict(zip(SIZES, options.draws, strict=True))
-    cells = [(rows, errors) for rows in SIZES for errors in ERRORS]
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-
-        def rate(function, count):
-            return np.mean(list(pool.map(function, range(count), chunksize=max(count // 8, 1))), axis=0)
-
-        def rates(function):
-            return [[f"{r:,}", e, *(f"{x:.1%}" for x in rate(partial(function, r, e), draws[r]))] for r, e in cells]
-
-        def few(rows):
-            return max(draws[rows] // (20 if rows == SIZES[-1] else 10), 5)
-
-        def smallest(check, rows):
-            sizes = SMALLEST[check][1]
-            powers = (rate(partial(detected, check, size, rows, "normal"), few(rows)) for size in sizes)
-            return next(
-                (f"{size * 100:g}%" for size, power in zip(sizes, powers, strict=True) if power >= 0.8), "not seen"
-            )
-
-        if "alarms" in options.parts:
-            table(["Rows", "Errors", "Blocked", *FAULTS], rates(equal_models))
-        if "levels" in options.parts:
-            table(["Rows", "Errors", *default_tests()], rates(partial(at_the_limit, default_tests())))
-        if "power" in options.parts:
-            power = {
-                (c, r, e): rate(partial(detected, c, FAULTS[c][0], r, e), few(r)) for c in FAULTS for r, e in cells
-            }
-            table(
-                ["Rows", "Errors", *FAULTS],
-                [[f"{r:,}", e, *(f"{power[c, r, e]:.0%}" for c in FAULTS)] for r, e in cells],
-            )
-        if "smallest" in options.parts:
-            rows = [[title, *(smallest(check, size) for size in SIZES)] for check, (title, _) in SMALLEST.items()]
-            table(["Regression", *(f"{size:,} rows" for size in SIZES)], rows)
+    with ProcessPoolExecutor(options.processes, mp_context=get_context("spawn")) as pool:
+        for part in options.parts:
+            draws = options.draws or DRAWS[part][options.quick]
+            header = next(lines := getattr(Simulation(pool), part)(draws))
+            print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
+            for cells in lines:
+                print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 
 if __name__ == "__main__":
