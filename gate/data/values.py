@@ -49,6 +49,10 @@ def texts(column: pl.Series) -> pl.Series:
 
 def hashes(column: pl.Series, *, as_text: bool = False) -> Array:
     """Equal values hash alike in every file format and every version of the libraries, which Polars' hash does not."""
+    if column.dtype in (pl.List, pl.Array):  # a few figures of an embedding are enough to tell it from others
+        lists = column.arr if column.dtype == pl.Array else column.list
+        total, first, peak = map(hashes, (lists.sum(), lists.first(), lists.arg_max()))
+        return mixed_bits(mixed_bits(total) + first) + peak
     if as_text and column.dtype == pl.Int64 and not column.has_nulls():
         return mixed_bits(column.to_numpy().view(np.uint64))
     if column.dtype not in TEXT and not as_text:

@@ -71,8 +71,9 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
 
 def _groupings(frame: pl.DataFrame, layout: Layout) -> Iterator[tuple[Layout, Array]]:
     """Each column whose values repeat, and each date's blocks: the layout that allows for it, and each row's group."""
-    for name in sorted({*layout.features, *filter(None, [layout.id])}):
+    for name in sorted({*layout.features, *layout.embedded, *filter(None, [layout.id])}):
         column = frame[name]
+        column = pl.Series(hashes(column) >> 12) if name in layout.embeddings else column  # copies of one input
         if not is_plain(column.dtype) or (column.dtype.is_float() and _hardly_repeats(column)):
             continue
         if column.n_unique() >= _FEWEST_GROUPS:

@@ -7,14 +7,11 @@ import numpy as np
 import polars as pl
 
 from gate.core.objects import Array, Comparison, Objects
-from gate.data.embeddings import vectors
 from gate.data.sample import KEY, bits, mixed_bits
 from gate.data.values import TEXT, hashes, numbers
 from gate.inputs.embeddings import Embedding
 from gate.tasks.base import Fault, Task, is_missing, number_faults
 from gate.tasks.user_defined import UserDefined
-
-_HASHED_NUMBERS = 16  # of an embedding, which is enough to tell rows apart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,10 +76,14 @@ class Layout:
         )
 
     @property
+    def embedded(self) -> list[str]:
+        """The columns that hold the embeddings."""
+        return [column for embedding in self.embeddings.values() for column in embedding.columns]
+
+    @property
     def everything(self) -> list[str]:
         others = [*self.key, *self.named.values(), *self.task.display_columns]
-        embedded = [column for embedding in self.embeddings.values() for column in embedding.columns]
-        return list(dict.fromkeys([*self.core, *others, *self.features, *embedded]))
+        return list(dict.fromkeys([*self.core, *others, *self.features, *self.embedded]))
 
     def judged(self, batch: pl.DataFrame) -> pl.DataFrame:
         """Without the rows that the policy leaves out by their target, and those of weight zero."""
@@ -142,10 +143,8 @@ class Layout:
         found = np.zeros(len(batch), np.uint64)
         if "target" in objects.shared:
             found = mixed_bits(bits(objects.shared["target"]))
-        for name in self.key or sorted(self.features, key=lambda name: name.strip().casefold()):
+        for name in self.key or sorted(
+            {*self.features, *self.embedded}, key=lambda name: (name.strip().casefold(), name)
+        ):
             found = mixed_bits(found) + hashes(batch[name], as_text=name in self.key)
-        for name in () if self.key else sorted(self.embeddings):
-            if not (embedding := self.embeddings[name]).guessed:
-                for values in vectors(batch, name, embedding.width).T[:_HASHED_NUMBERS]:
-                    found = mixed_bits(found) + hashes(pl.Series(values))
         return mixed_bits(found)

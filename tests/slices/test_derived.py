@@ -208,6 +208,13 @@ def test_the_example_in_the_docs_names_the_long_texts(command):
     assert re.search(r"Loss rose [\d.]+% where words in review >= \d+: \d+ rows", page)[0] in outcome.out
 
 
+def test_copies_of_one_embedding_count_as_one_unit(table):
+    rng, copy = np.random.default_rng(0), table.id % 100
+    noisy = {name: table[name] + rng.normal(size=100)[copy] for name in ("prediction", "baseline")}
+    result = judge(table[["target"]].assign(**noisy, embedding=table.embedding[copy].tolist()))
+    assert (result.noise.dependence, result.passed) == (["embedding"], True)
+
+
 def test_the_correction_counts_every_word_and_cluster(table):
     """With no effect anywhere, a rule's corrected p-value is below 0.05 in at most about 5% of searches."""
     features = list(text.text_features(pl.Series("review", table.review.tolist()), None))
