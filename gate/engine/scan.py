@@ -138,7 +138,7 @@ class Scan:
         segment, segments = scope.segments(frame, rows), len(scope.values)
         summary.rows[index] = np.array([len(objects)]) if segment is None else np.bincount(segment, minlength=segments)
         for place, bound in enumerate(scope.rules):
-            if bound.check.terms is None:
+            if bound.check.terms is None or (objects.baseline is None and bound.check.compares(bound.rule)):
                 continue
             for rerun in (None, *bound.reruns(self.layout)):
                 terms = bound.check.terms(

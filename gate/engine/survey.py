@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -51,9 +52,9 @@ def survey(table: Table, layout: Layout) -> tuple[Context, int]:
     """The table's context, and the number of rows that were left out."""
     found = table.fold(layout.core, partial(_summarize, layout), _Survey.merge)
     if found.faults:
-        if layout.id:  # ids are read only when there is something to point at
-            found = table.fold([*layout.core, layout.id], partial(_summarize, layout), _Survey.merge)
-        raise GateError(*(_message(table.name, found, fault) for fault in sorted(found.faults)[:_MOST_FAULTS]))
+        if layout.key:  # ids are read only when there is something to point at
+            found = table.fold([*layout.core, *layout.key], partial(_summarize, layout), _Survey.merge)
+        raise _refusal(table.name, found)
     if found.rows == 0:
         left = f": all {found.read:,} have no target or no weight" if found.read else ""
         raise GateError(f"{table.name} has no rows to judge{left}.")
@@ -77,7 +78,7 @@ def _summarize(layout: Layout, batch: pl.DataFrame) -> _Survey:
     for fault in layout.faults(frame):
         if count := int(np.count_nonzero(fault.rows)):
             found.faults[fault.what, fault.advice] = count
-            found.first[fault.what, fault.advice] = _places(frame.filter(fault.rows), layout.id)
+            found.first[fault.what, fault.advice] = _places(frame.filter(fault.rows), layout.key)
     if found.faults or frame.is_empty():
         return found
     objects = layout.objects(frame)
@@ -107,16 +108,21 @@ def _tamed(total: float, highest: Array, rows: int) -> float:
     return min(2 * rest / total, 1.0) if capped[0] > 0 and rest > 0 else 1.0
 
 
-def _places(rows: pl.DataFrame, id_column: str | None) -> list[tuple[int, str]]:
-    ids = texts(rows[id_column]).fill_null("") if id_column in rows.columns and id_column else None
+def _places(rows: pl.DataFrame, key: Sequence[str]) -> list[tuple[int, str]]:
+    """The number and the id of the first rows. A table may lack either an order or a key."""
+    parts = [texts(rows[name]).fill_null("") for name in key if name in rows]
+    ids = pl.select(pl.concat_str(parts, separator=" / ")).to_series() if parts else pl.Series([""] * len(rows))
     if ROW not in rows:
-        return [] if ids is None else [(0, f"id {name}") for name in ids.sort()[:FIRST_IDS]]
-    return [
-        (row, f"row {row}" + ("" if ids is None else f" (id {ids[i]})")) for i, row in enumerate(rows[ROW][:FIRST_IDS])
-    ]
+        return [(0, name) for name in ids.sort()[:FIRST_IDS]]
+    return list(zip(rows[ROW][:FIRST_IDS], ids, strict=False))
 
 
-def _message(table: str, found: _Survey, fault: tuple[str, str]) -> str:
-    count, first = found.faults[fault], [place for _, place in found.first[fault]]
-    places = f": {listing(first)}{', ...' if count > len(first) else ''}" if first else ""
-    return f"{table}: {fault[0]} in {counted(count, 'row')}{places}. {fault[1]}"
+def _refusal(table: str, found: _Survey) -> GateError:
+    problems, private = [], []
+    for what, advice in sorted(found.faults)[:_MOST_FAULTS]:
+        count, first = found.faults[what, advice], found.first[what, advice]
+        rows = [f"row {row}" for row, _ in first if row]
+        places = f": {listing(rows)}{', ...' if count > len(rows) else ''}" if rows else ""
+        problems.append(f"{table}: {what} in {counted(count, 'row')}{places}. {advice}")
+        private += [f"{what}: the ids {listing(ids)}" for ids in [[name for _, name in first if name]] if ids]
+    return GateError(*problems, private=private)

@@ -18,6 +18,7 @@ METHOD = "self-normalised paired test, corrected for the search"
 LOSS, BASELINE_LOSS, ERROR, BASELINE_ERROR, TYPICAL_ERROR = range(5)
 """The places of a slice's terms. Each rerun's loss and error follow."""
 _GROSS = 0.5
+_SUREST_GROUP = 6.0  # the z-score that a single group can reach, since some groups are odd by nature
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def confirm(proposals: Sequence[Proposal], recount: Recount, layout: Layout, *, 
             piece = Slice(proposal, sums.moments(), [plain.moments()] if plain else [], rest and rest.moments())
             # Groups have heavier tails than this view assumes. Retraining noise makes up for that. Without it, the
             # rise must be gross, and the slice's own groups count towards the variance.
-            if rest and layout.is_grouped and layout.models == 2 and (allow_churn or piece.increase() >= _GROSS):
+            like_others = layout.is_grouped and layout.models == 2 and not proposal.is_noisier
+            if rest and like_others and (allow_churn or piece.increase() >= _GROSS):
                 view = _like_the_other_groups(sums, rest if allow_churn else whole)
                 piece = replace(piece, other_views=[*piece.other_views, view])
             slices.append(piece)
@@ -118,4 +120,5 @@ def _like_the_other_groups(inside: Sums, outside: Sums) -> Moments:
     rows, grouped, rest = inside.of_independent_rows(), inside.moments(), outside.moments()
     between = (rest.covariance - outside.of_independent_rows().covariance) * rest.units
     harder = max(rows.mean[BASELINE_LOSS] / (rest.mean[BASELINE_LOSS] or math.inf), 1)
-    return replace(rows, covariance=rows.covariance + between * harder**2 / grouped.units)
+    covariance = rows.covariance + between * harder**2 / grouped.units
+    return replace(rows, covariance=covariance, units=min(rows.units, _SUREST_GROUP**2 * grouped.units))

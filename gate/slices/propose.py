@@ -44,6 +44,8 @@ class Proposal:
     where: Where
     cost: float
     """The log of the number of groups that could have been proposed in its place. P-values are multiplied by that."""
+    is_noisier: bool = False
+    """Whether it was chosen because the models differ more there than elsewhere."""
 
 
 def proposals(space: SearchSpace, limit: Limit, *, describe: bool) -> list[Proposal]:
@@ -120,7 +122,7 @@ def _by_disagreement(space: SearchSpace) -> list[Proposal]:
     found = _search(space, "regressed", far - 2 * far.mean(), 2, pairs=True)
     shares = (0.8, 0.2)  # of this search's part of the level
     return [
-        Proposal("regressed", one.where, -math.log(share))
+        Proposal("regressed", one.where, -math.log(share), is_noisier=True)
         for (one, score), share in zip(found, shares, strict=False)
         if score > 0
     ]

@@ -138,3 +138,9 @@ def test_a_limit_on_the_wrong_side_and_a_perfect_model_are_noted():
     table = regression_table(100)
     assert "direction" in judge(table, {"r2": {"max_increase": "1%"}}).notes[0]
     assert "seen the target" in judge(table.assign(prediction=table.target), {"mae": {"max": 1}}).notes[0]
+
+
+def test_a_first_release_skips_every_rule_that_compares():
+    rules = {"loss": {"max": 9}, "worse_share": {"max": "30%"}, "leak": {"max": "50%"}, "tails": {"max_increase": 0}}
+    result = judge(regression_table(200).drop(columns="baseline"), rules, allow_no_baseline=True)
+    assert (result.passed, [check.status for check in result.checks].count("skipped")) == (True, 3)
