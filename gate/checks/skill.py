@@ -10,6 +10,7 @@ from gate.core.wording import percent
 from gate.policy.rule import Rule
 from gate.stats.curves import roc_auc
 
+_MOST_LUCK = 0.1
 _MOST_DRIFT = 3.0  # standard deviations of the target
 _CHANCE = 2.0  # standard errors of a classifier's skill that luck alone may give it
 
@@ -47,11 +48,16 @@ def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
     )
 
 
+def _luck(objects: Objects, error: float) -> float:
+    """Beside a baseline other rules judge too, so a table of very few events need not prove the skill by itself."""
+    return min(_CHANCE * error, math.inf if objects.baseline is None else _MOST_LUCK)
+
+
 def _of_scores(objects: Objects, model: Errors, positive: int) -> float:
     """2 ROC-AUC - 1, less what luck may give. Its variance without any skill is Mann and Whitney's."""
     is_positive, rows = objects.shared["target"] == positive, len(objects)
     ones = int(is_positive.sum())
-    luck = _CHANCE * math.sqrt((rows + 1) / (3 * ones * (rows - ones)))
+    luck = _luck(objects, math.sqrt((rows + 1) / (3 * ones * (rows - ones))))
     return 2 * roc_auc(model["prediction"], is_positive, objects.weight)[0] - 1 - luck
 
 
@@ -63,7 +69,7 @@ def _of_classes(objects: Objects, model: Errors) -> float:
     actual, predicted = actual / actual.sum(), predicted / predicted.sum()
     chance = float(actual @ predicted)
     spread = math.sqrt(max(chance + chance**2 - (actual * predicted) @ (actual + predicted), 0) / len(objects))
-    kappa = (objects.mean(target == label) - chance - _CHANCE * spread) / (1 - chance)
+    kappa = (objects.mean(target == label) - chance) / (1 - chance) - _luck(objects, spread / (1 - chance))
     entropy = -float(actual @ np.log(np.where(actual > 0, actual, 1)))
     return max(kappa, 1 - objects.mean(model["log_loss"]) / entropy) if "log_loss" in model else kappa
 

@@ -35,7 +35,7 @@ class SlicesRule(Rule):
 def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     from gate.slices import propose
     from gate.slices.confirm import METHOD, confirm
-    from gate.slices.regressions import Judge
+    from gate.slices.regressions import Criteria
     from gate.slices.space import MIN_ROWS, search_space
 
     layout, sample, compares = evidence.layout, evidence.sample, evidence.layout.models == 2
@@ -53,14 +53,14 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     proposals = propose.proposals(space, limit, describe=evidence.whole_table) if searched else []
     whole, *slices = confirm(proposals, evidence.recount, layout, allow_churn=evidence.noise is not None)
     slices, found = [piece for piece in slices if piece.moments.rows >= rule.min_rows], []
-    judge = Judge(
+    criteria = Criteria(
         limit, max(_LEVEL, rule.min_p_value or 0), whole, evidence.noise, evidence.context.rows, layout.extrapolates
     )
     if compares:
-        found = judge.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")], sample)
+        found = criteria.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")], sample)
     fields = {"slices": list(_records(found, slices, whole, evidence)), "not_searched": dict(space.left_out)}
-    if compares and (everywhere := judge.of_loss(whole)).value > 0:
-        found += [everywhere] if everywhere.p_value < judge.level or whole.moments.rows < 2 * rule.min_rows else []
+    if compares and (everywhere := criteria.of_loss(whole)).value > 0:
+        found += [everywhere] if everywhere.p_value < criteria.level or whole.moments.rows < 2 * rule.min_rows else []
     if not found:
         sentence = "No group of rows regressed" if searched else "No column could be searched for groups that regressed"
         return Measurement(0.0, test=Test(METHOD, None, 1.0), sentence=sentence, result_fields=fields)

@@ -6,25 +6,25 @@ from dataclasses import replace
 from typing import Any
 
 from gate.core.result import CheckResult, Status, Verdict, rounded
+from gate.engine.assess import Assessment, assess, interval
 from gate.engine.evidence import Case
 from gate.engine.messages import rows_to_settle, sentence, within_noise
 from gate.engine.plan import Plan
-from gate.engine.weigh import Weighed, interval, weigh
 from gate.policy.model import Waiver
 from gate.policy.rule import ShareRule
 
 
 def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[str]]:
     """A result for each rule and segment, and notes on the waivers."""
-    weighed = [weigh(case, extrapolate=plan.layout.extrapolates) for case in cases if case.bound.judged]
+    assessed = [assess(case, extrapolate=plan.layout.extrapolates) for case in cases if case.bound.judged]
     if plan.policy.correction == "holm":
-        weighed = _corrected(weighed, plan)
+        assessed = _corrected(assessed, plan)
     # A partner that could not be computed excuses nothing.
     breached = {
-        (w.case.scope, w.case.segment, w.case.bound.check.name) for w in weighed if w.breached or w.case.obstacle
+        (w.case.scope, w.case.segment, w.case.bound.check.name) for w in assessed if w.breached or w.case.obstacle
     }
     judged = []
-    for one in weighed:
+    for one in assessed:
         case, partner = one.case, one.case.rule.together_with
         scope = 0 if plan.scopes[case.scope].outside else case.scope
         judged.append(
@@ -51,23 +51,23 @@ def verdict(checks: Sequence[CheckResult], doubts: Sequence[str]) -> Verdict:
     return "fail" if "fail" in statuses else "error" if "error" in statuses or doubts else "pass"
 
 
-def _corrected(weighed: list[Weighed], plan: Plan) -> list[Weighed]:
+def _corrected(assessed: list[Assessment], plan: Plan) -> list[Assessment]:
     """Holm's correction. A family is one rule across the values of a `by`, or one check across `where` segments."""
     families: dict[object, list[int]] = defaultdict(list)
-    for index, one in enumerate(weighed):
+    for index, one in enumerate(assessed):
         scope, bound = plan.scopes[one.case.scope], one.case.bound
         if scope.declared and one.test and bound.rule.min_p_value is not None:
             families[(one.case.scope, id(bound)) if scope.by else (bound.check.name, bound.rule.severity)].append(index)
     for family in families.values():
         highest = 0.0
-        for rank, index in enumerate(sorted(family, key=lambda i: weighed[i].p_value) if len(family) > 1 else ()):
-            highest = min(max(highest, weighed[index].p_value * (len(family) - rank)), 1.0)
-            weighed[index] = replace(weighed[index], adjusted=highest)
-    return weighed
+        for rank, index in enumerate(sorted(family, key=lambda i: assessed[i].p_value) if len(family) > 1 else ()):
+            highest = min(max(highest, assessed[index].p_value * (len(family) - rank)), 1.0)
+            assessed[index] = replace(assessed[index], adjusted=highest)
+    return assessed
 
 
-def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
-    case, rule, check = weighed.case, weighed.case.rule, weighed.case.bound.check
+def _result(assessed: Assessment, plan: Plan, *, alone: bool) -> CheckResult:
+    case, rule, check = assessed.case, assessed.case.rule, assessed.case.bound.check
     common: dict[str, Any] = {
         "check": check.name,
         "segment": case.segment,
@@ -86,7 +86,7 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
         if case.excused or rule.severity == "warn":
             return CheckResult(**common, status="skipped", message=f"Not judged: {case.obstacle}.")
         return CheckResult(**common, status="error", message=f"{check.title} cannot be computed: {case.obstacle}.")
-    status, message = _status(weighed, plan, alone=alone)
+    status, message = _status(assessed, plan, alone=alone)
     around = interval(found, found.value, [1])
     if around and isinstance(rule, ShareRule):
         around = max(around[0], 0.0), min(around[1], 1.0)
@@ -95,34 +95,36 @@ def _result(weighed: Weighed, plan: Plan, *, alone: bool) -> CheckResult:
         "baseline_value": found.baseline,
         "interval": around,
         "change_interval": None if found.baseline is None else interval(found, found.value - found.baseline, [1, -1]),
-        "statistic": weighed.test and weighed.test.statistic,
-        "p_value": weighed.test and weighed.test.p_value,
-        "adjusted_p_value": weighed.adjusted,
+        "statistic": assessed.test and assessed.test.statistic,
+        "p_value": assessed.test and assessed.test.p_value,
+        "adjusted_p_value": assessed.adjusted,
         "allowed": [
-            pick((float(gap.bound) for gap in weighed.gaps if gap.side == side), default=None)
+            pick((float(limit.bound) for limit in assessed.limits if limit.side == side), default=None)
             for pick, side in ((max, -1), (min, 1))
         ],
-        "retraining": weighed.retraining,
+        "retraining": assessed.retraining,
         "details": found.details,
     }
     advice = check.advice if status in ("fail", "warn") else ""
-    method = weighed.test.method if weighed.test else None
+    method = assessed.test.method if assessed.test else None
     return CheckResult(**common, **rounded(numbers), method=method, status=status, message=message, advice=advice)
 
 
-def _status(weighed: Weighed, plan: Plan, *, alone: bool) -> tuple[Status, str]:
-    rule, message = weighed.case.rule, sentence(weighed)
-    if not weighed.past or not (weighed.gaps or weighed.breached):
+def _status(assessed: Assessment, plan: Plan, *, alone: bool) -> tuple[Status, str]:
+    rule, message = assessed.case.rule, sentence(assessed)
+    if not assessed.past or not (assessed.limits or assessed.breached):
         return "pass", message
     if alone:
         return "pass", f"{message} This counts only together with {rule.together_with}."
-    if weighed.breached:
+    if assessed.breached:
         return rule.severity, message
     reruns = len(plan.layout.comparison.reruns)
     doubt = (
-        within_noise(weighed, reruns) if weighed.is_noise else rows_to_settle(weighed, plan.layout.task.words.objects)
+        within_noise(assessed, reruns)
+        if assessed.is_noise
+        else rows_to_settle(assessed, plan.layout.task.words.objects)
     )
-    if weighed.is_noise and reruns:
+    if assessed.is_noise and reruns:
         return "pass", f"{message} {doubt}"
     blocks = plan.policy.inconclusive == "fail" and rule.severity == "fail"
     ending = " The policy blocks what is inconclusive." if blocks else ""

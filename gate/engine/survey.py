@@ -65,9 +65,9 @@ def survey(table: Table, layout: Layout) -> tuple[Context, int]:
         baseline_loss=last / weight if layout.models == 2 else None,
         target=target / weight,
         weight=weight,
-        typical_loss=last / weight * _tamed(plain, found.largest[0], found.rows),
+        typical_loss=last / weight * _share_without_outliers(plain, found.largest[0], found.rows),
         rise_rms=math.sqrt(rise / found.rows),
-        fall_rms=math.sqrt(fall / found.rows * _tamed(fall, found.largest[1], found.rows)),
+        fall_rms=math.sqrt(fall / found.rows * _share_without_outliers(fall, found.largest[1], found.rows)),
     )
     return context, found.read - found.rows
 
@@ -98,7 +98,7 @@ def _highest(values: Array) -> Array:
     return values if values.shape[1] <= _OUTLIERS else np.partition(values, -_OUTLIERS)[:, -_OUTLIERS:].copy()
 
 
-def _tamed(total: float, highest: Array, rows: int) -> float:
+def _share_without_outliers(total: float, highest: Array, rows: int) -> float:
     """The part of a total to keep: at most twice what it would be with its highest 0.2% capped at the next value.
 
     One sentinel such as 99999 would otherwise raise every floor that is a share of the typical loss.

@@ -96,7 +96,9 @@ def confirm(proposals: Sequence[Proposal], recount: Recount, layout: Layout, *, 
     for proposal, sums, plain in zip(proposals, found, unweighted, strict=True):
         if sums and whole:
             rest = whole - sums if whole.rows[0] > sums.rows[0] + 1 else None
-            piece = Slice(proposal, sums.moments(), [plain.moments()] if plain else [], rest and rest.moments())
+            piece = Slice(
+                proposal, sums.moments(), [plain.moments()] if plain else [], rest.moments() if rest else None
+            )
             # Groups have heavier tails than this view assumes. Retraining noise makes up for that. Without it, the
             # rise must be gross, and the slice's own groups count towards the variance.
             like_others = layout.is_grouped and layout.models == 2 and not proposal.is_noisier

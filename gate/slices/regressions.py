@@ -40,7 +40,9 @@ class Regression:
 
 
 @dataclass(frozen=True)
-class Judge:
+class Criteria:
+    """What a slice is held to."""
+
     limit: Limit
     level: float
     whole: Slice

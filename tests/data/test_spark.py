@@ -193,8 +193,9 @@ def test_a_baseline_frame_is_joined_by_id_and_bad_input_is_named(spark):
     assert joined.sort("id")["old"].to_list() == table.baseline.tolist()
     with pytest.raises(gate.GateError, match="1 id is absent"):
         judge(ours, MAE, baseline_from=theirs.where("id != 7"), **options)
-    with pytest.raises(gate.GateError, match=r"'prediction' is empty or NaN in 1 row: id 3\. "):
+    with pytest.raises(gate.GateError, match=r"'prediction' is empty or NaN in 1 row\. ") as refusal:
         judge(frame.selectExpr("id", "target", "if(id = 3, null, prediction) as prediction"), MAE, **options)
+    assert refusal.value.private[0].endswith("the ids 3")
 
 
 def test_a_failure_inside_spark_is_one_line(spark):

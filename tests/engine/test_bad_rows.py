@@ -22,7 +22,8 @@ def test_a_missing_prediction_is_never_dropped(command, column, bad, cause):
     assert outcome.code == 2
     assert f"'{column}' is" in outcome.err
     assert cause in outcome.err
-    assert "in 1 row: row 3 (id c)" in outcome.err
+    assert "in 1 row: row 3." in outcome.err
+    assert outcome.result["private"][0].endswith("the ids c")
 
 
 @pytest.mark.parametrize("table", [regression_table(200), classification_table(200)])

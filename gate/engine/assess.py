@@ -16,8 +16,11 @@ _ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
-class Gap:
-    limit: str
+class Limit:
+    """One limit of a rule, as it applies to one measurement."""
+
+    key: str
+    """Such as `max_increase`."""
     side: int
     """1 for an upper limit, -1 for a lower one."""
     bound: float
@@ -29,9 +32,9 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Weighed:
+class Assessment:
     case: Case
-    gaps: tuple[Gap, ...] = ()
+    limits: tuple[Limit, ...] = ()
     test: Test | None = None
     adjusted: float | None = None
     retraining: float | None = None
@@ -40,16 +43,16 @@ class Weighed:
     @property
     def is_noise(self) -> bool:
         """Whether all that is past a limit is a change that retraining alone may make."""
-        found, past = self.case.measurement, [gap for gap in self.gaps if gap.past]
+        found, past = self.case.measurement, [limit for limit in self.limits if limit.past]
         if found is None or self.retraining is None or not past:
             return False
-        is_change = all(gap.slope for gap in past) or found.baseline is None
+        is_change = all(limit.slope for limit in past) or found.baseline is None
         return is_change and abs(found.value - (found.baseline or 0.0)) <= self.retraining
 
     @property
     def past(self) -> bool:
         """Whether the value is past a limit or, for a rule without limits, on the side that the test is about."""
-        return any(gap.past for gap in self.gaps) if self.gaps else self.test is not None and self.test.adverse
+        return any(limit.past for limit in self.limits) if self.limits else self.test is not None and self.test.adverse
 
     @property
     def p_value(self) -> float:
@@ -67,23 +70,23 @@ class Weighed:
         return self.is_sure and not self.is_noise
 
 
-def weigh(case: Case, *, extrapolate: bool) -> Weighed:
+def assess(case: Case, *, extrapolate: bool) -> Assessment:
     found, rule = case.measurement, case.rule
     if found is None:
-        return Weighed(case)
+        return Assessment(case)
     if not np.isfinite([found.value, found.baseline or 0.0]).all():
-        return Weighed(replace(case, measurement=None, obstacle="its value is not a finite number"))
-    gaps = tuple(_gaps(case, found))
-    test = _within(found, gaps) if gaps and rule.min_p_value is not None else found.test or _paired(case, found)
+        return Assessment(replace(case, measurement=None, obstacle="its value is not a finite number"))
+    limits = tuple(_limits(case, found))
+    test = _within(found, limits) if limits and rule.min_p_value is not None else found.test or _paired(case, found)
     if test is not None and math.isnan(test.p_value):
         test = None
     test = test and replace(test, p_value=min(test.p_value * found.picked_from, 1.0))
     if test is None and rule.min_p_value is not None:
-        return Weighed(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
-    past = [gap for gap in gaps if gap.past]
-    matters = gaps and (past or (case.scope == 0 and case.bound.check.terms))
-    of_reruns = _of_reruns(case, (past or gaps)[0].side, extrapolate=extrapolate) if matters else None
-    return Weighed(case, gaps, test, retraining=found.retraining if of_reruns is None else of_reruns)
+        return Assessment(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
+    past = [limit for limit in limits if limit.past]
+    matters = limits and (past or (case.scope == 0 and case.bound.check.terms))
+    of_reruns = _of_reruns(case, (past or limits)[0].side, extrapolate=extrapolate) if matters else None
+    return Assessment(case, limits, test, retraining=found.retraining if of_reruns is None else of_reruns)
 
 
 def _of_reruns(case: Case, side: int, *, extrapolate: bool) -> float | None:
@@ -95,12 +98,12 @@ def _of_reruns(case: Case, side: int, *, extrapolate: bool) -> float | None:
     return reach_of_runs([*itself, *changes], extrapolate=extrapolate)
 
 
-def _gaps(case: Case, found: Measurement) -> Iterator[Gap]:
+def _limits(case: Case, found: Measurement) -> Iterator[Limit]:
     rule = case.rule
-    for limit, amount in rule.limits.items():
-        side = 1 if limit in ("max", "max_increase") else -1
+    for key, amount in rule.limits.items():
+        side = 1 if key in ("max", "max_increase") else -1
         bound, slope, floored = amount, 0.0, False
-        if limit in ("max_increase", "max_decrease"):
+        if key in ("max_increase", "max_decrease"):
             relative, absolute = allowance(amount)
             if found.baseline is None:  # the value is itself a change
                 bound = side * (relative + absolute)
@@ -111,19 +114,19 @@ def _gaps(case: Case, found: Measurement) -> Iterator[Gap]:
                 if floored := rule.floor is not None and room < rule.floor:
                     room, slope = rule.floor or 0.0, 1.0
                 bound = found.baseline + side * room
-        yield Gap(limit, side, bound, slope, side * (found.value - bound) > _ROUNDING * abs(bound), floored)
+        yield Limit(key, side, bound, slope, side * (found.value - bound) > _ROUNDING * abs(bound), floored)
 
 
-def _within(found: Measurement, gaps: tuple[Gap, ...]) -> Test | None:
+def _within(found: Measurement, limits: tuple[Limit, ...]) -> Test | None:
     """The test of "it is really within the limit", for the limit that is most surely passed."""
     if found.within_limit or found.covariance is None:
         return found.within_limit or found.test
     tests = []
-    for gap in [gap for gap in gaps if gap.past] or gaps:
-        excess = gap.side * (found.value - gap.bound) - (found.chance_lift if gap.limit == "max" else 0.0)
-        error = standard_error(found.covariance, [1, -gap.slope] if gap.slope else [1])
-        method = f"one-sided {'paired ' if gap.slope else ''}t-test against the limit"
-        tests.append(t_test(method, excess if gap.past else min(excess, 0.0), error, found.units, sides=1))
+    for limit in [limit for limit in limits if limit.past] or limits:
+        excess = limit.side * (found.value - limit.bound) - (found.chance_lift if limit.key == "max" else 0.0)
+        error = standard_error(found.covariance, [1, -limit.slope] if limit.slope else [1])
+        method = f"one-sided {'paired ' if limit.slope else ''}t-test against the limit"
+        tests.append(t_test(method, excess if limit.past else min(excess, 0.0), error, found.units, sides=1))
     return min(tests, key=lambda test: test.p_value)
 
 
