@@ -13,7 +13,7 @@ from gate.engine.measuring import Measured, measure
 from gate.engine.plan import Plan
 from gate.tasks.layout import Layout
 
-_AT_ONCE = 16  # each holds its own samples while they wait for each other
+_AT_ONCE = 10  # each holds its own samples while they wait for each other
 
 
 def measure_each(table: Table, plans: Mapping[str, Plan], request: Request) -> dict[str, Measured]:
