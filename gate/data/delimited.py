@@ -28,7 +28,7 @@ _DUCKDB: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "produce_arrow_string_view": True,  # as Polars holds text
     "arrow_output_version": "1.4",
-    "threads": 1,
+    "threads": 2,  # so that it reads on while the last batch is being typed
     "temp_directory": "",
 }
 _LEAST_MEGABYTES, _MOST_MEGABYTES = 80, 100_000
