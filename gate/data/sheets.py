@@ -112,6 +112,8 @@ def _as_rows(cells: pl.DataFrame) -> list[Row]:
 
 def _is_data(titles: Row, below: Sequence[Row]) -> bool:
     """Whether the titles look like the cells below them. Messages list titles, and must not list someone's row."""
+    if (named := list(filter(None, titles))) == list(map(str, range(len(named)))):  # as pandas names a matrix's columns
+        return False
     columns = [
         (title, [cell for cell in cells if cell.lower() not in MISSING])
         for title, *cells in zip(titles, *(row for row in below if len(row) >= len(titles)), strict=False)

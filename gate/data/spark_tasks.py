@@ -119,4 +119,11 @@ def translated(name: str) -> Iterator[None]:
             raise GateError(f"Spark lacks the {absent[1]} connector that {name} needs. Add its jars.") from None
         causes = re.findall(r"(?m)^(?:Caused by: |: )?(?:[\w.]+(?:Error|Exception): |(?=\[[A-Z_.]+\]))(.+)", str(error))
         cause = causes[-1] if causes else str(error).partition("\n")[0]
-        raise GateError(without_secrets(f"Spark could not read {name}: {shorten(cause, 300)}")) from None
+        cause = without_secrets(shorten(cause, 300))
+        if type(error).__name__ == "AnalysisException":  # which comes before any row is read
+            raise GateError(f"Spark could not read {name}: {cause}") from None
+        kind = re.search(r"\[[A-Z_.]+\]", cause)
+        public = (
+            f"Spark could not read {name}: {kind[0] if kind else type(error).__name__}. Its message may quote rows."
+        )
+        raise GateError(public, private=[cause]) from None

@@ -15,6 +15,7 @@ Reader = Callable[[pl.Series], pl.Series]
 _WRITTEN = "__gate_written "
 _HIDDEN = "__gate_hidden "
 _CATEGORIES = 10  # so few values are searched as well as categories, where `5+` keeps its name
+_CODES, _GROUP_ROWS = 25, 30  # ... and a few more, beside a word that is common enough to be a group of its own
 _ODD_SHARE = 0.1
 
 
@@ -28,12 +29,15 @@ def unwrapped(
     names = [name for name in features if table.schema[name] in TEXT]
     likely = [column.name for column in (table.head(names) if names else ()) if _may_be_wrapped(column)]
     seen = survey(table, likely, wrapped=True)
-    readers = {
-        name: found.reader(spelling)
-        for name, found in seen.items()
-        if (spelling := _spelling(found)) and (name in ordered or not _are_bare(found))
-    }
-    return _Unwrapped(table, readers, hidden) if readers or hidden else table
+    chosen = {name: _spelling(found) for name, found in seen.items() if name in ordered or not _are_bare(found)}
+    readers = {name: seen[name].reader(spelling) for name, spelling in chosen.items() if spelling}
+    odd = [name for name, spelling in chosen.items() if spelling and seen[name].fitting[spelling] < seen[name].cells]
+    return _Unwrapped(table, readers, hidden, odd) if readers or hidden else table
+
+
+def with_odd_cells(table: Table) -> Sequence[str]:
+    """The columns in which `unwrapped` took some cells for missing values."""
+    return table.odd if isinstance(table, _Unwrapped) else ()
 
 
 def as_written(frame: pl.DataFrame, *, hide: bool = True) -> pl.DataFrame:
@@ -69,7 +73,8 @@ def _spelling(seen: Seen) -> Spelling | None:
         return None
     odd = seen.cells - seen.fitting[best[0]]
     few_words = 0 < len(seen.odd) <= FEW_WORDS and odd == seen.odd_cells
-    if odd and not (len(seen.distinct) > _CATEGORIES and (few_words or odd <= _ODD_SHARE * seen.cells)):
+    fewest = _CODES if odd >= _GROUP_ROWS else _CATEGORIES
+    if odd and not (len(seen.distinct) > fewest and (few_words or odd <= _ODD_SHARE * seen.cells)):
         return None
     return next((spelling for spelling in best if spelling.form == "comma" and seen.dots_group), best[0])
 
@@ -88,6 +93,7 @@ class _Unwrapped(Table):
     table: Table
     readers: Mapping[str, Reader]
     hidden: Collection[str]
+    odd: Sequence[str]
 
     def __post_init__(self) -> None:
         types = {name: read(pl.Series(dtype=pl.String)).dtype for name, read in self.readers.items()}
@@ -105,4 +111,4 @@ class _Unwrapped(Table):
         return self.table.by_group(key, columns, lambda rows: reduce(_converted(readers, (), rows)[list(columns)]))
 
     def joined(self, other: Table, keys: Keys, names: dict[str, str]) -> Table:
-        return _Unwrapped(self.table.joined(other, keys, names), self.readers, self.hidden)
+        return _Unwrapped(self.table.joined(other, keys, names), self.readers, self.hidden, self.odd)

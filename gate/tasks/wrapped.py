@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from gate.core.wording import listing
 from gate.data.names import folded, is_excluded
-from gate.data.unwrap import unwrapped
+from gate.data.unwrap import unwrapped, with_odd_cells
 from gate.policy.model import Policy
 from gate.policy.values import listed
 from gate.policy.where import BOUNDS
@@ -22,9 +23,13 @@ def with_features_unwrapped(prepared: Prepared) -> Prepared:
     bounded = {folded(name) for name, condition in _conditions(policy) if _has_bounds(condition)}
     features = [name for name in table.schema if folded(name) not in kept]
     hidden = [name for name in table.schema if folded(name) in roles and is_excluded(name, policy.columns.exclude)]
-    return replace(
-        prepared, table=unwrapped(table, features, hidden, [name for name in features if folded(name) in bounded])
-    )
+    table = unwrapped(table, features, hidden, [name for name in features if folded(name) in bounded])
+    if odd := with_odd_cells(table):
+        note = (
+            f"In {listing(odd)}, cells that are no number or date count as missing. The samples show them as written."
+        )
+        task = replace(task, notes=[*task.notes, note])
+    return replace(prepared, table=table, task=task)
 
 
 def _named_by_value(policy: Policy) -> Iterator[str]:

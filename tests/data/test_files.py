@@ -335,7 +335,9 @@ def test_a_first_row_of_data_is_not_printed_as_a_header(command, rows):
     )
 
 
-@pytest.mark.parametrize("rows", ["target,0.1,0.5,0.9\n5,3.5,5.5,7.5\n", "label,0,1\ncat,0.25,0.75\n", "a,b\nx,y\n"])
+@pytest.mark.parametrize(
+    "rows", ["target,0.1,0.5,0.9\n5,3.5,5.5,7.5\n", "label,0,1\ncat,0.25,0.75\n", "a,b\nx,y\n", "0,1,2\n1,0,1\n"]
+)
 def test_titles_may_be_levels_or_classes(rows):
     Path("t.csv").write_text(rows)
     assert open_table("t.csv").schema.names() == rows.split()[0].split(",")

@@ -48,8 +48,9 @@ def test_the_last_cells_of_a_csv_count_as_much_as_the_first(encoding):
 
 
 def test_a_key_of_json_lines_may_come_late_or_change_its_type():
-    rows = [{"n": 1, "x": 2, "user": {"age": 30}, "none": None}] * ROWS
+    rows = [{"n": 1, "x": 2, "user": {"age": 30}, "none": None, "tags": [{"a": 1}]}] * ROWS
     last = {"n": 1.5, "x": "?", "user": {"age": "old", "town": "Rome"}, "late": [1], "none": None}
+    last["tags"] = [{"b": "x", "a": 1.5}]
     Path("t.jsonl").write_text("\n".join(map(json.dumps, [*rows, last])))
     found = whole("t.jsonl")
     del found["user"]
@@ -59,6 +60,7 @@ def test_a_key_of_json_lines_may_come_late_or_change_its_type():
         "user.age": ("30", "old"),
         "user.town": (None, "Rome"),
         "none": (None, None),
+        "tags": ([{"a": 1, "b": None}], [{"a": 1.5, "b": "x"}]),
         "late": (None, [1]),
     }
 

@@ -48,6 +48,7 @@ def test_wrapped_values_are_read(cells, values):
         [*map(str, MANY)],
         ["1.1", "1.10"],
         ["1", "2", "5+"] * 20,
+        [*map(str, range(20)), "online"] * 50,
         ["01/02/2024", "03/04/2024"],
         [f"A{n}" for n in MANY],
         [f"{n} kg" for n in MANY] + [f"{n} g" for n in MANY],
@@ -76,7 +77,8 @@ def test_the_slice_is_found_and_samples_show_the_cells_as_written(table, name):
         table.to_parquet("t.parquet"),
         table.to_json("t.jsonl", orient="records", lines=True),
     )
-    where = judge(name, out="out").slices[0].where
+    where = (result := judge(name, out="out")).slices[0].where
+    assert any(note.startswith("In size, cells that are no number") for note in result.notes)
     assert where["size"]["min"] == pytest.approx(9000, abs=100)
     worst = pd.read_csv("out/samples/worst.csv")
     assert worst["size"].tolist() == table["size"][worst.id].tolist()
