@@ -104,7 +104,7 @@ def check(
         baseline_model: The same for the production model.
         allow_no_baseline: Skips the rules that compare, if there is no baseline yet.
         qrels: Relevance judgements for TREC run files.
-        train: The training table, to compare the inputs with.
+        train: The training table, to compare the inputs with. It also gives the scale of each series of a forecast.
         derive: Recomputes a DataFrame's derived features, for the `response` check.
         engine: With `spark`, `data` may also be a table's name.
         out: The folder for the outputs. None keeps no files.

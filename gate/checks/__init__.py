@@ -9,6 +9,7 @@ from gate.checks import (
     cost,
     curve_metrics,
     error_model,
+    forecast_metrics,
     gini,
     heteroscedasticity,
     label_metrics,
@@ -24,6 +25,7 @@ from gate.checks import (
     slices,
     tails,
     task_metrics,
+    total_bias,
     unimodality,
     worse_share,
 )
@@ -33,6 +35,7 @@ from gate.policy.rule import Rule
 CHECKS: list[Check[Any]] = [
     *loss.CHECKS,
     *regression_metrics.CHECKS,
+    *forecast_metrics.CHECKS,
     *label_metrics.CHECKS,
     *curve_metrics.CHECKS,
     *task_metrics.CHECKS,
@@ -41,6 +44,7 @@ CHECKS: list[Check[Any]] = [
     *slices.CHECKS,
     *classes.CHECKS,
     *bias.CHECKS,
+    *total_bias.CHECKS,
     *quantile_coverage.CHECKS,
     *calibration.CHECKS,
     *tails.CHECKS,

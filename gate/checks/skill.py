@@ -53,6 +53,17 @@ def _luck(objects: Objects, error: float) -> float:
     return min(_CHANCE * error, math.inf if objects.baseline is None else _MOST_LUCK)
 
 
+def _is_fair_forecast(objects: Objects, model: Errors) -> bool:
+    """Whether it is near the level of series that all have about one level.
+
+    The best constant is then known only in hindsight, and a sound forecast, such as the naive one, may lose to it.
+    """
+    target, error = objects.shared["target"], objects.shared["target"] - model["prediction"]
+    centred = abs(error.mean()) < max(abs(target.mean()) / 2, target.std() / 4)
+    alike = objects.shared["size"].var() < target.var() / 2
+    return bool(alike and centred and (error**2).mean() < (1 + _MOST_DRIFT**2) * target.var())
+
+
 def _of_scores(objects: Objects, model: Errors, positive: int) -> float:
     """2 ROC-AUC - 1, less what luck may give. Its variance without any skill is Mann and Whitney's."""
     is_positive, rows = objects.shared["target"] == positive, len(objects)
@@ -101,6 +112,9 @@ def _measure(evidence: Evidence, rule: Rule) -> Measurement:
     parts = _labels(objects) if task.name == "multilabel" else [(objects, 1.0)]
     skills = [[skill(part, model) for model in part.models] for part, _ in parts]
     value, *baseline = np.average(skills, axis=0, weights=[weight for _, weight in parts]).tolist()
+    weak = [model for model, own in zip(objects.models, (value, *baseline), strict=True) if own < (rule.min or 0)]
+    if task.periods and weak and all(_is_fair_forecast(objects, model) for model in weak):
+        raise NotApplicableError("the forecasts are at the targets' level, and only hindsight gives a better constant")
     verb = f"beats a constant by {percent(value)}" if value > 0 else "does not beat a constant"
     doubt = (
         "The baseline does no better than a constant, so nearly any model would pass beside it. "
@@ -121,7 +135,7 @@ CHECKS = [
         Rule,
         _measure,
         [*NUMERIC, *CLASSIFIERS],
-        reads=["target", "prediction", "quantiles", "label", "log_loss", "output"],
+        reads=["target", "prediction", "quantiles", "label", "log_loss", "output", "size"],
         higher_is_better=True,
         percent=True,
         baseline="optional",

@@ -58,7 +58,9 @@ def _judging_options(parser: argparse.ArgumentParser) -> None:
         "--allow-no-baseline", action="store_true", help="skip the rules that compare, if there is none"
     )
     parser.add_argument("--qrels", metavar="FILE", help="relevance judgements for TREC run files")
-    parser.add_argument("--train", metavar="FILE", help="the training table, to compare the inputs with")
+    parser.add_argument(
+        "--train", metavar="FILE", help="the training table, to compare inputs with or to scale a forecast"
+    )
     parser.add_argument("--engine", choices=["local", "spark"], help="with spark, DATA may also be a table's name")
     parser.add_argument("--out", metavar="DIR", default="gate-report", help="default: gate-report")
     _publish_options(parser)

@@ -25,6 +25,7 @@ from gate.policy.load import default_text, load
 from gate.policy.model import rules_of
 from gate.tasks import prepare
 from gate.tasks.base import Prepared
+from gate.tasks.forecast.task import Forecast
 from gate.tasks.layout import Layout
 
 _FEW_VALUES = 30
@@ -42,7 +43,8 @@ def write_starter(request: Request, reruns: Sequence[str], *, force: bool) -> st
     prepared = prepare(request, load(request, RULES))
     layout = make_plan(prepared, request).layout
     survey(prepared.table, layout)
-    noise = limits_from_noise(replace(request, task=layout.task.name, id=layout.id), tables, reruns, layout.task.kind)
+    task = layout.task
+    noise = limits_from_noise(replace(request, task=task.name, id=layout.id), tables, reruns, task.default_policy)
     lines = [
         "# The quality gate's policy. `gate schema` describes every key, for editors.",
         *_header(request, prepared, layout, [name for name in reruns if name in layout.features]),
@@ -81,21 +83,28 @@ def _header(request: Request, prepared: Prepared, layout: Layout, rivals: list[s
             yield f"# {below:.0%} of the targets are at or below their prediction. If it is a quantile, say so above."
     if task.name == "binary" and task.positive is not None:
         yield f"positive: {_quoted(task.classes[task.positive])}"
+    if isinstance(task, Forecast):
+        yield "season: 1  # the steps in a season, such as 7 for days: errors are scaled by the change over one"
+        yield "# predicts: median  # or {quantile: 0.9}, if that is what the model was trained to predict"
     yield "columns:"
-    tabular = task.name in ("regression", "binary", "multiclass")
+    tabular = task.name in ("regression", "binary", "multiclass", "forecast")
     for role in ("target", "prediction", "baseline"):
         usual = usual_columns(role, TABULAR, prepared.loaded, prepared.finder) if tabular else []
-        if name := getattr(request, role) or next(iter(usual), None):
+        found = task.target if role == "target" and isinstance(task, Forecast) else None
+        if name := getattr(request, role) or next(iter(usual), found):
             yield f"  {role}: {_quoted(name)}"
         elif role == "baseline":
             yield "  # baseline: production  # the current model's predictions; then turn on the rules that compare"
-    identifier = layout.id if tabular else request.id
-    yield (
-        f"  id: {_quoted(identifier)}"
-        if identifier
-        else "  # id: order_id  # names debug samples, joins a baseline file"
-    )
-    yield "  # group: [customer_id]  # rows that share it are not independent. Default: the gate looks for one"
+    if isinstance(task, Forecast):
+        yield from [f"  series: [{', '.join(map(_quoted, task.axes.series))}]"] * bool(task.axes.series)
+        yield f"  time: {_quoted(task.axes.time)}"
+        yield (
+            f"  cutoff: {_quoted(task.axes.cutoff)}" if task.axes.cutoff else "  # cutoff: origin  # the last time seen"
+        )
+    else:
+        name = layout.id if tabular else request.id
+        yield f"  id: {_quoted(name)}" if name else "  # id: order_id  # names debug samples, joins a baseline file"
+        yield "  # group: [customer_id]  # rows that share it are not independent. Default: the gate looks for one"
     excluded = ", ".join(map(_quoted, rivals))
     yield f"  exclude: [{excluded}]  # never read, shown or logged: personal data, and other models' predictions"
 
@@ -110,8 +119,8 @@ def _share_below(prepared: Prepared, layout: Layout) -> float:
 
 def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Iterator[str]:
     """The built-in default with its comments. Rules that this table cannot serve are commented out."""
-    task, text = prepared.task, default_text(prepared.task.kind)
-    default, compared = prepared.loaded.default(task.kind), prepared.comparisons[0].baseline
+    task, text = prepared.task, default_text(prepared.task.default_policy)
+    default, compared = prepared.loaded.default(task.default_policy), prepared.comparisons[0].baseline
     on: set[int | None] = set()
     off: set[int | None] = set()
     for name, index, rule in rules_of(default.policy.checks):
@@ -134,6 +143,7 @@ def _segments(prepared: Prepared, layout: Layout) -> Iterator[str]:
         lambda left, right: {name: max(left[name], right[name]) for name in names},
     )
     few = [name for name in names if 1 < counts[name] <= _FEW_VALUES][:3]
+    few = [layout.task.horizon] if isinstance(layout.task, Forecast) else few
     yield "# The slices check finds damaged groups by itself. A declared segment gets limits and a sample of its own:"
     yield "# segments:"
     for name in few or ["region"]:

@@ -58,7 +58,7 @@ def hashes(column: pl.Series, *, as_text: bool = False) -> Array:
     if column.dtype not in TEXT and not as_text:
         values = numbers(column)
         return mixed_bits(bits(np.where(np.isnan(values), np.nan, values)))  # NaN has many bit patterns
-    if column.dtype in TEXT and column[:_PEEK].n_unique() < len(column[:_PEEK]) / 2:
+    if (column.dtype in TEXT or column.dtype.is_temporal()) and column[:_PEEK].n_unique() < len(column[:_PEEK]) / 2:
         distinct = column.unique()
         return column.replace_strict(distinct, pl.Series(_text_hashes(distinct, as_text))).to_numpy()
     return _text_hashes(column, as_text)

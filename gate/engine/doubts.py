@@ -45,8 +45,9 @@ def _of_the_inputs(measured: Measured) -> Iterator[tuple[str, str]]:
             "few_rows",
             f"{counted(context.rows, 'row')} cannot show that a model is sound. Judge at least {_FEWEST_ROWS}.",
         )
-    elif units < (_FEWEST_GROUPS if layout.is_grouped else min(context.rows / 10, _FEWEST_WEIGHTED)):
-        cause = "groups" if layout.is_grouped else f"weights in '{layout.weight}'"
+    elif round(units, 1) < (_FEWEST_GROUPS if layout.is_grouped else min(context.rows / 10, _FEWEST_WEIGHTED)):
+        groups = "few series or periods" if layout.task.periods else "groups"
+        cause = groups if layout.is_grouped else f"weights in '{layout.weight}'"
         yield (
             "few_rows",
             f"The {cause} make the {context.rows:,} rows count as {units:.2g}, too few to show a regression.",

@@ -8,7 +8,7 @@ from typing import Any
 from gate.core.result import CheckResult, Status, Verdict, rounded
 from gate.engine.assess import Assessment, assess, interval
 from gate.engine.evidence import Case
-from gate.engine.messages import rows_to_settle, sentence, within_noise
+from gate.engine.messages import data_to_settle, sentence, within_noise
 from gate.engine.plan import Plan
 from gate.policy.model import Waiver
 from gate.policy.rule import ShareRule
@@ -119,11 +119,7 @@ def _status(assessed: Assessment, plan: Plan, *, alone: bool) -> tuple[Status, s
     if assessed.breached:
         return rule.severity, message
     reruns = len(plan.layout.comparison.reruns)
-    doubt = (
-        within_noise(assessed, reruns)
-        if assessed.is_noise
-        else rows_to_settle(assessed, plan.layout.task.words.objects)
-    )
+    doubt = within_noise(assessed, reruns) if assessed.is_noise else data_to_settle(assessed, plan.layout.task)
     if assessed.is_noise and reruns:
         return "pass", f"{message} {doubt}"
     blocks = plan.policy.inconclusive == "fail" and rule.severity == "fail"

@@ -6,6 +6,7 @@ from statistics import NormalDist
 from gate.checks.base import Measurement
 from gate.core.wording import counted, figure, p_figure, percent
 from gate.engine.assess import Assessment, Limit
+from gate.tasks.base import Task
 
 
 def sentence(assessed: Assessment) -> str:
@@ -84,13 +85,17 @@ def within_noise(assessed: Assessment, reruns: int) -> str:
     return f"That is within retraining noise: {source}, a retrain alone may reach {amount}."
 
 
-def rows_to_settle(assessed: Assessment, objects: str) -> str:
-    """If the excess over the limit is real, the evidence grows as the root of the rows."""
+def data_to_settle(assessed: Assessment, task: Task) -> str:
+    """If the excess over the limit is real, the evidence grows as the root of the rows, or of a forecast's periods."""
     test, level = assessed.test, assessed.case.rule.min_p_value
     if test is None or level is None or not test.statistic or test.statistic <= 0:
         return "The evidence is too weak to block."
     normal = NormalDist()
     tests = max(assessed.p_value / max(1 - normal.cdf(test.statistic), 1e-15), 1.0)
-    rows = assessed.case.rows * max((normal.inv_cdf(level / tests) / test.statistic) ** 2, 1.2)
+    growth = max((normal.inv_cdf(level / tests) / test.statistic) ** 2, 1.2)
+    rows, objects = assessed.case.rows * growth, task.words.objects
+    if task.periods:
+        rows = task.periods * (growth - 1)
+        objects = "more period" + "s" * (rows > 1)
     step = 10 ** max(int(math.log10(rows)) - 1, 0)
     return f"It would block below p = {level:g}: about {math.ceil(rows / step) * step:,} {objects} would settle it."

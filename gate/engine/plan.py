@@ -48,7 +48,7 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     """The comparison defaults to that of the first candidate."""
     loaded, task = prepared.loaded, prepared.task
     policy, built_in = loaded.policy, loaded.policy.checks is None
-    checks = loaded.with_default(task.kind).checks
+    checks = loaded.with_default(task.default_policy).checks
     binder = _Binder(prepared, comparison or prepared.comparisons[0], request.allow_no_baseline)
     whole = binder.bind(checks, None if built_in else ("checks",))
     described = _for_report(whole, task.kind) if request.report and request.out is not None else []
@@ -85,15 +85,14 @@ def make_plan(prepared: Prepared, request: Request, comparison: Comparison | Non
     prepared.finder.done()
     if not any(bound.judged for scope in scopes for bound in scope.rules):
         raise GateError("No rule applies without a baseline, so nothing would be judged. Give one, or set a limit.")
-    default = f"built-in default for {task.kind}"
+    default = f"built-in default for {task.default_policy}"
     source = default if loaded.document is None else loaded.document.name + (f" with the {default}" if built_in else "")
     source = re.sub("^policy(?= with|$)", "given in code", source)
     resolved = policy.model_copy(update={"task": task.name, "checks": checks})
     rules = [bound for scope in scopes for bound in scope.rules if bound.judged and layout.models == 2]
     weighs_evidence = any(b.rule.limits and b.rule.min_p_value and b.check.compares(b.rule) for b in rules)
-    wants_mean = (
-        task.kind == "regression" and not task.output_column and (built_in or "predicts" in policy.model_fields_set)
-    )
+    says_mean = built_in or task.name == "forecast" or "predicts" in policy.model_fields_set
+    wants_mean = task.kind == "regression" and not task.output_column and says_mean
     return Plan(
         layout,
         scopes,
@@ -231,6 +230,7 @@ class _Binder:
         )
         key = self.prepared.key  # each part of a key of several columns, such as a store and a day, is also a feature
         taken = {*task.columns, *task.display_columns, *groups, weight, *(key if len(key) == 1 else ())}
+        taken -= set(task.searched_groups)
         stated = policy.columns.features
         place = self.loaded.at("columns", "features")
         listed = schema.names() if stated is None else [self.finder.find(name, place) for name in stated]

@@ -27,7 +27,8 @@ def next_steps(result: Result, view: View) -> list[str]:
             steps += _shape(view.objects.take(slice(view.random)).independent())
     unsure = list(dict.fromkeys(check.check for check in result.checks if check.status == "inconclusive"))
     if unsure and result.passed:
-        steps.append(f"The evidence on {listing(unsure)} is too weak to decide. Evaluate on more rows.")
+        more = "periods" if view.layout.task.periods else "rows"
+        steps.append(f"The evidence on {listing(unsure)} is too weak to decide. Evaluate on more {more}.")
     return list(dict.fromkeys(steps))
 
 

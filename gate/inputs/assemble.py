@@ -22,6 +22,7 @@ from gate.inputs.reruns import without_candidates
 from gate.inputs.roles import Located, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
 from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
 from gate.inputs.scoring import one_score, score
+from gate.inputs.series import SERIES, find_axes, with_forecast_names
 from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of, sources
 from gate.inputs.usual import TABULAR, USUAL, usual_columns
 from gate.policy.load import Loaded
@@ -55,6 +56,9 @@ def open_inputs(
 
     finder = _finder(table, loaded)
     key = find_key(ids, task, loaded, finder)
+    if axes := find_axes(loaded, finder) if task == TABULAR else None:
+        key = key if ids and not set(key) <= set(axes.key) else axes.key
+        loaded = with_forecast_names(loaded, finder)
     taken = {*key, *grouping_columns(loaded, finder), *columns_of(left.values())}
     found = locate(given, task, loaded, finder, taken)
     finder.done()
@@ -88,6 +92,7 @@ def open_inputs(
         targets=targets,
         models=models,
         key=tuple(key),
+        axes=axes,
         confidence=confidence_columns(models, loaded, finder) if task == TABULAR else {},
         classes={name: scorer.classes for name, scorer in scorers.items() if scorer.classes},
         thresholds={name: outputs.threshold for name, outputs in scored.items() if outputs.threshold},
@@ -132,6 +137,8 @@ def _open(request: Request, loaded: Loaded, data: Any, exclude: Sequence[str] = 
     columns = loaded.policy.columns
     names = [*(id_names(request.id) or columns.key), *listed(columns.group or [])]
     hidden = [name for name in (*names, columns.weight) if name and is_excluded(name, columns.exclude)]
+    if loaded.policy.task in (None, "forecast"):
+        text = [*text, *(columns.series or [SERIES])]
     if loaded.policy.task == "text":  # the answer 007 is not 7
         stated = [getattr(source, "column", source) for source in sources(request, loaded).values()]
         text = [*text, *(name for name in stated if isinstance(name, str)), *chain(*USUAL["text"].values())]

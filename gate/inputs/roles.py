@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from gate.core.objects import BASELINE, CANDIDATE, RERUN
 from gate.data.names import Finder, folded
+from gate.inputs.series import Axes
 from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of
 from gate.inputs.usual import TABULAR, USUAL, find_column, place_of, usual_columns
 from gate.policy.load import Loaded
@@ -31,6 +32,8 @@ class Roles:
     """In place of `target`, the columns of several outputs."""
     key: tuple[str, ...] = ()
     """The columns that together are a row's id."""
+    axes: Axes | None = None
+    """Where the table is, or may be, a backtest of forecasts."""
     confidence: Mapping[str, str] = field(default_factory=dict)
     """For a model that gives labels, the column of each label's probability."""
     classes: Mapping[str, Sequence[str]] = field(default_factory=dict)

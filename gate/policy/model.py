@@ -17,9 +17,20 @@ from gate.policy.values import Label, Names, Probability, Section, listed
 from gate.policy.where import Where, describe
 
 TaskName = Literal[
-    "regression", "binary", "multiclass", "ranking", "segmentation", "attention", "custom", "text", "multilabel"
+    "regression",
+    "binary",
+    "multiclass",
+    "ranking",
+    "segmentation",
+    "attention",
+    "custom",
+    "text",
+    "multilabel",
+    "forecast",
 ]
-LossName = Literal["absolute", "squared", "percentage", "pinball", "log_loss", "brier", "zero_one"]
+LossName = Literal[
+    "absolute", "squared", "percentage", "pinball", "poisson", "tweedie", "log_loss", "brier", "zero_one"
+]
 BUILT_IN_LOSSES: tuple[str, ...] = get_args(LossName)
 Doubt = Literal["weak_baseline", "perfect_model", "few_rows", "outliers"]
 TASKS: tuple[str, ...] = get_args(TaskName)

@@ -10,6 +10,10 @@ from gate.policy.values import Label, Names, Number, Probability, Section, liste
 class TaskColumns(Section):
     """Keys of `columns` that only some tasks have."""
 
+    series: Names | None = None
+    """Forecast: the columns that together name a series. Default: unique_id."""
+    cutoff: Label | None = None
+    """Forecast: the last time that the model had seen. Default: cutoff."""
     item: Label | None = None
     """Ranking: the document or product."""
     seen: Label | None = None
@@ -77,6 +81,12 @@ class TaskOptions(Section):
     """Custom: whether the columns hold a loss or a score."""
     best_score: Number | None = None
     """Custom: the value of a perfect object. The loss is the distance from it."""
+    season: int | None = Field(default=None, ge=1, le=10**9)
+    """Forecast: the steps in a season, such as 24. A series' scale is its mean change over a season. Default: 1."""
+    interval: Probability | None = None
+    """Forecast: the share of targets that bounds such as yhat_lower and yhat_upper are meant to cover."""
+    tweedie_power: Number = Field(default=1.5, gt=1, lt=2)
+    """Of the `tweedie` loss: near 1 it is like Poisson's, and near 2 like the gamma's."""
     ranking: RankingOptions = Field(default_factory=RankingOptions)
     segmentation: SegmentationOptions = Field(default_factory=SegmentationOptions)
     attention: AttentionOptions = Field(default_factory=AttentionOptions)

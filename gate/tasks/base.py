@@ -39,7 +39,7 @@ class Task(ABC):
 
     name: str
     kind: str
-    """One of checks.base.KINDS: picks the default policy and the checks that apply."""
+    """One of checks.base.KINDS: picks the checks that apply."""
     loss: str
     words: Words = field(default_factory=Words)
     target: str | None = None
@@ -53,8 +53,17 @@ class Task(ABC):
     """The checks of its kind that these inputs cannot serve, each with what it needs."""
     output_column: str | None = None
     """Where each row has several outputs or labels, the column that names them. Rules judge each."""
+    searched_groups: Sequence[str] = ()
+    """Columns that group rows and are searched all the same, as a forecast's series is."""
+    periods: int | None = None
+    """Of a forecast, the number of distinct times. Its evidence grows with those, and hardly with rows."""
     other_outputs: Sequence[str] = ()
     """Columns that a model wrote besides those that are judged."""
+
+    @property
+    def default_policy(self) -> str:
+        """The name of the built-in one."""
+        return self.kind
 
     @property
     def columns(self) -> list[str]:

@@ -13,19 +13,22 @@ from gate.data.values import TEXT
 from gate.inputs.assemble import open_inputs
 from gate.inputs.labels import Distinct, distinct, loosely, public
 from gate.inputs.roles import Roles
+from gate.inputs.series import is_asked_for
 from gate.inputs.usual import TABULAR
 from gate.policy.load import Loaded
 from gate.tasks.base import Prepared, Task
 from gate.tasks.classification.build import classification
 from gate.tasks.classification.forms import hold_probabilities
+from gate.tasks.forecast.build import forecast
+from gate.tasks.forecast.intervals import with_intervals
 from gate.tasks.multioutput.task import has_several_outputs, multioutput
-from gate.tasks.regression.task import regression
+from gate.tasks.regression.task import DEVIANCES, Regression, regression
 from gate.tasks.unnamed_baseline import refuse_unnamed_baseline
 
 _MANY_VALUES = 100
 _NAME = re.compile(r"\D*|\D*[^\W\d][-_]?\d+")
 """What is taken for a class unasked: words, which may end in a number, as LABEL_3 does. Not 12 kg, 5% or 1:30."""
-_REGRESSION_LOSSES = ("absolute", "squared", "percentage", "pinball")
+_REGRESSION_LOSSES = ("absolute", "squared", "percentage", "pinball", *DEVIANCES)
 
 
 def tabular(request: Request, loaded: Loaded) -> Prepared:
@@ -34,16 +37,33 @@ def tabular(request: Request, loaded: Loaded) -> Prepared:
     inputs.finder.done()
     if has_several_outputs(inputs, loaded):
         return multioutput(request, inputs, loaded, _task)
-    table, task = _task(table, roles, loaded)
+    forecasts = roles.axes is not None and (is_asked_for(loaded) or _holds_amounts(table, roles, loaded))
+    table, task = _task(table, roles, loaded.updated(task="regression") if forecasts else loaded)
     # What a model wrote is no feature. A bare * matches the features too.
     patterns = [model for model in roles.models.values() if isinstance(model, dict)]
     written = {column for pattern in patterns for star, column in pattern.items() if star != column.strip()}
     written = {*written, *roles.confidence.values()} & set(table.schema)
     task = replace(task, other_outputs=sorted(written - set(task.columns)))
+    if forecasts and isinstance(task, Regression):
+        task = with_intervals(task, table.schema.names(), loaded)
     if BASELINE not in task.models and loaded.policy.checks is None and not request.allow_no_baseline:
         stated = map(inputs.finder.find, loaded.policy.columns.features or ())
         refuse_unnamed_baseline(table, task, roles, {*roles.key, *roles.model_features, *stated})
+    if forecasts and isinstance(task, Regression):
+        return forecast(request, inputs, task, loaded)
     return Prepared(table, task, loaded, inputs.finder, key=roles.key)
+
+
+def _holds_amounts(table: Table, roles: Roles, loaded: Loaded) -> bool:
+    """Series of classes, such as a day's anomalies, have the same layout as a backtest."""
+    policy, target = loaded.policy, str(roles.target)
+    if roles.classes or policy.outputs or policy.classes or policy.ignore or not table.schema[target].is_numeric():
+        return False
+    if policy.predicts or policy.loss in _REGRESSION_LOSSES:
+        return True
+    labels = distinct(table, [target], target, ())[target]
+    one_column = all(isinstance(model, str) and not list_width(table, model) for model in roles.models.values())
+    return labels is None or (one_column and not set(map(loosely, labels)) <= {"0.0", "1.0"})
 
 
 def _task(table: Table, roles: Roles, loaded: Loaded) -> tuple[Table, Task]:

@@ -17,10 +17,12 @@ from gate.data.values import numbers
 from gate.inputs.roles import Model, Roles, columns_of
 from gate.policy.load import Loaded
 from gate.policy.values import number
+from gate.stats.deviance import tweedie_deviance
 from gate.tasks.base import MISSING_PREDICTION, MISSING_TARGET, Fault, Task, chosen_loss, list_faults, number_faults
 
 _DAY = 86_400e6
 """In microseconds, which is how `numbers` gives a date."""
+DEVIANCES = ("poisson", "tweedie")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +31,8 @@ class Regression(Task):
     lists: Mapping[str, Sequence[int]]
     """For each column of lists, the place of each level in a list."""
     dated: bool = False
+    power: float = 1.0
+    """Of the deviance, where that is the loss."""
 
     def faults(self, frame: pl.DataFrame) -> Iterator[Fault]:
         for name in self.columns:
@@ -39,6 +43,12 @@ class Regression(Task):
                 yield from list_faults(name, matrix(frame, [name], width).sum(axis=1), width)
             else:
                 yield from number_faults(frame[name], advice)
+        for name in (self.target, *(own[0] for own in self.models.values())) if self.loss in DEVIANCES else ():
+            yield Fault(
+                f"The {self.loss} loss is for counts and amounts, and '{name}' is negative",
+                "Raise such values to zero, or use `loss: squared`.",
+                matrix(frame, [name], 1 if name in self.lists else None)[:, 0] < 0,
+            )
         if self.loss == "percentage":
             yield Fault(
                 f"The percentage loss divides by the target, and '{self.target}' is zero",
@@ -80,6 +90,9 @@ class Regression(Task):
             errors |= _quantile_errors(target, outputs, np.array(self.levels))
         if self.loss == "pinball":
             return errors | {"loss": errors["pinball"], "residual": np.copysign(errors["pinball"], error)}
+        if self.loss in DEVIANCES:
+            loss = tweedie_deviance(target, prediction, self.power)
+            return errors | {"loss": loss, "residual": np.copysign(loss, error)}
         residual = error * np.abs(error) if self.loss == "squared" else errors["error"]
         return errors | {"loss": np.abs(residual), "residual": residual}
 
@@ -91,7 +104,7 @@ def _quantile_errors(target: Array, quantiles: Array, levels: Array) -> Errors:
     return {"quantiles": quantiles, "pinball": (above * (levels - (above < 0))).mean(axis=1), "coverage": covered}
 
 
-def regression(table: Table, roles: Roles, widths: Mapping[str, int], loaded: Loaded) -> Task:
+def regression(table: Table, roles: Roles, widths: Mapping[str, int], loaded: Loaded) -> Regression:
     """`widths` has the models whose column holds lists."""
     assert roles.target is not None
     stated = list(dict.fromkeys(loaded.policy.predicts.quantile)) if loaded.policy.predicts else []
@@ -108,7 +121,7 @@ def regression(table: Table, roles: Roles, widths: Mapping[str, int], loaded: Lo
         lists[str(roles.models[name])] = [stated.index(level) for level in sorted(stated)] or [0]
     models = {name: _columns(model, levels, stated, widths.get(name, 1)) for name, model in roles.models.items()}
     dated = _is_dated(table, [roles.target, *(column for columns in models.values() for column in columns)])
-    losses = ["absolute", "squared", *["percentage"] * (not dated), *["pinball"] * len(levels)]
+    losses = ["absolute", "squared", *["percentage", *DEVIANCES] * (not dated), *["pinball"] * len(levels)]
     return Regression(
         name="regression",
         kind="quantile" if levels else "regression",
@@ -118,7 +131,11 @@ def regression(table: Table, roles: Roles, widths: Mapping[str, int], loaded: Lo
         levels=levels,
         lists=lists,
         dated=dated,
-        lacking=dict.fromkeys(("mape", "wape", "wql"), "amounts, and these are dates") if dated else {},
+        power=loaded.policy.tweedie_power if loaded.policy.loss == "tweedie" else 1.0,
+        lacking=dict.fromkeys(
+            ("mase", "rmsse"), "series. Say `task: forecast`, and name columns.series and columns.time"
+        )
+        | dict.fromkeys(("mape", "smape", "wape", "wql", "total_bias") * dated, "amounts, and these are dates"),
         notes=["The target is a date, so errors are in days."] * dated,
     )
 

@@ -1,0 +1,1 @@
+"""Forecasts: a backtest of many series, with one row for each series, cutoff and time."""
