@@ -139,11 +139,11 @@ def _figures(objects: Objects, layout: Layout) -> dict[str, list[Any]]:
 def _pickable(
     frame: pl.DataFrame, names: Sequence[str], layout: Layout, result: Result, selector: Selector
 ) -> list[Bins]:
-    """The explorer opens on the first: what a slice regressed on, or else a classifier's true class."""
+    """The explorer opens on the first: what a slice regressed on, or else the true class if there are several."""
     regressed = [piece.where for piece in result.slices if piece.kind == "regressed"]
     classes = [layout.task.target] if layout.task.classes and layout.task.target else []
     features: dict[tuple[str, str], Feature] = {}
-    for feature in cut(frame, [*names, *classes] if regressed else [*classes, *names]):
+    for feature in cut(frame, [*names, *classes] if regressed or len(layout.task.classes) < 3 else [*classes, *names]):
         features.setdefault((feature.name, feature.part), feature)  # whole numbers as ranges, and not again as codes
     # A slice on words or on a weekday cannot be read off its columns' own values, so each is a feature too.
     bins = [

@@ -67,7 +67,13 @@ def findings(result: Result) -> list[CheckResult]:
         if check.status in BLOCKING or figure not in figures:
             found.setdefault((figure, "min" in check.limit, "max" in check.limit), check)
         figures.add(figure)
-    return sorted(found.values(), key=lambda c: (c.status in ("pass", "skipped") and bool(c.segment), _rank(c)))
+    return sorted(found.values(), key=_place)
+
+
+def _place(check: CheckResult) -> tuple[bool, int, bool]:
+    """Of the breaches, those that say who is hurt come first. Segments with nothing to report come last."""
+    says_who = check.status == "fail" and bool(check.details.get("where") or check.check == "classes")
+    return check.status in ("pass", "skipped") and bool(check.segment), _rank(check), not says_who
 
 
 def _rank(check: CheckResult) -> int:
@@ -100,8 +106,9 @@ def to_open(result: Result) -> list[str]:
 
 def _ways_forward(result: Result, breaches: list[CheckResult], *, public: bool) -> tuple[list[str], str]:
     advice = list(dict.fromkeys(check.advice for check in breaches if check.advice))
-    ways = ["Repair the cause named above, and run the gate again."] if result.causes else advice[:2]
-    ways += [opportunity.message for opportunity in result.opportunities[:1]]
+    ways = ["Repair the cause named above, and run the gate again."] if result.causes else advice[:1]
+    repairs = sorted(result.opportunities, key=lambda opportunity: opportunity.action != "keep_baseline")
+    ways += [opportunity.message for opportunity in repairs[:1]]
     if result.noise and result.noise.source == "table" and any(check.limit.keys() & _CHANGES for check in breaches):
         ways.append(_RERUNS)
     waiver = waivers(result, public=public)

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from gate.core.escape import visible
 from gate.core.result import Result
-from gate.core.wording import counted, figure, p_figure, percent, shorten
+from gate.core.wording import counted, figure, listing, percent, shorten
 from gate.explain.aggregates import Aggregates
 from gate.explain.marks import Plot
 from gate.policy.where import describe
@@ -42,8 +42,8 @@ def _page(
     environment.filters |= {
         "figure": figure,
         "percent": percent,
-        "p_figure": p_figure,
         "counted": counted,
+        "listing": listing,
         "describe": describe,
         "text": lambda text, most=600: visible(shorten(text, most)),
         "objects": partial(wording.objects, words=words),
