@@ -50,7 +50,7 @@ def test_samples_hold_the_right_rows_with_the_verdicts_columns_first():
 def test_users_text_stays_text_everywhere(command):
     table = regression_table(900, broken=4).assign(note=["=1+1", "-3.5", "@x"] * 300)
     table.assign(region=table.region.replace("north", HOSTILE)).to_parquet("t.parquet")
-    Path("gate.yaml").write_text("segments: [{by: region}]")
+    Path("gate.yaml").write_text(json.dumps({"segments": [{"name": HOSTILE, "by": "region"}]}))
     outcome = command("check", "t.parquet", *QUICK)
     assert (outcome.code, outcome.result["slices"][0]["where"]) == (1, {"region": HOSTILE})
     assert "@name" in outcome.out

@@ -57,7 +57,7 @@ def _page(
         "pairs": partial(examples.pairs, aggregates.explorer),
     }
     findings = [*told.breaches, *told.others]
-    return environment.from_string(_resource("report.html")).render(
+    return environment.from_string(_resource("parts.html") + _resource("report.html")).render(
         style=_resource("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
