@@ -4,8 +4,8 @@ checks:
   ndcg:
     # NDCG may not fall by more than 1%. Where it is 0.05, halving it would move the loss by under 3%.
     - {k: 10, max_decrease: 1%, min_p_value: 0.01, allow_churn: true}
-    # Judged sets often have only 50 or 100 queries, so a fall of a twentieth needs less evidence.
-    - {k: 10, max_decrease: 5%, min_p_value: 0.1, allow_churn: true, in_segments: false}
+    # Judged sets often have only 50 or 100 queries, so a fall of a twentieth, and two points, needs less evidence.
+    - {k: 10, max_decrease: 5%, floor: 0.02, min_p_value: 0.1, allow_churn: true, in_segments: false}
     # Little data is no excuse: a much worse model is blocked without waiting for evidence.
     - {k: 10, max_decrease: 25%, floor: 0.1, in_segments: false}
     # With nothing to compare with, the top ten must at least hold something relevant now and then.

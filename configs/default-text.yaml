@@ -4,6 +4,8 @@ checks:
   wer:
     # Retraining moves a word error rate by under 2% of itself.
     - {max_increase: 2%, min_p_value: 0.01, allow_churn: true}
+    # Test sets are often small, so a rise of a tenth needs less evidence.
+    - {max_increase: 10%, min_p_value: 0.1, allow_churn: true, in_segments: false}
     # Little data is no excuse: a much worse model is blocked without waiting for evidence.
     - {max_increase: 25%, floor: 5%, in_segments: false}
   cer:
