@@ -25,7 +25,9 @@ class _Parser(argparse.ArgumentParser):
 
 def _table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--task", metavar="T", help="regression, binary, multiclass, ranking, segmentation, attention or custom"
+        "--task",
+        metavar="T",
+        help="regression, binary, multiclass, multilabel, ranking, segmentation, attention, text or custom",
     )
     parser.add_argument("--target", metavar="COL", help="the column of true values")
     parser.add_argument("--baseline", metavar="COL", help="the production model's column or pattern")

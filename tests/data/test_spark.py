@@ -182,6 +182,19 @@ def test_ranking_and_custom_scores(spark):
     assert not assert_same(scores, frame, task="custom", direction="lower_is_better").passed
 
 
+def test_texts_and_several_outputs(spark):
+    rng, rows = np.random.default_rng(0), 600
+    said = pd.Series([f"call {a} at {b}" for a, b in rng.integers(0, 10**6, (rows, 2))])
+    heard = {name: said.mask(rng.random(rows) < p, said + " uh") for name, p in (("new", 0.3), ("old", 0.1))}
+    texts = pd.DataFrame({"id": range(rows), "reference": said, "reference_words": 4, **heard})
+    assert not assert_same(texts, distributed(spark, texts), task="text").passed
+    true, noise = rng.normal(size=(2, rows, 2)) * [100, 1]
+    parts = {"y": true, "new": true + noise * [0.09, 0.2], "old": true + noise / 10}
+    table = pd.DataFrame({f"{role}_{name}": part[:, i] for role, part in parts.items() for i, name in enumerate("ab")})
+    table, columns = table.assign(id=range(rows)), {"target": "y_*", **CLASSES}
+    assert not assert_same(table, distributed(spark, table, "wide.parquet"), columns=columns).passed
+
+
 def test_a_baseline_frame_is_joined_by_id_and_bad_input_is_named(spark):
     table = regression_table(500)
     frame = distributed(spark, table)
