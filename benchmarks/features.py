@@ -1,4 +1,4 @@
-"""Times what a text or an embedding adds to a run, and a table of 2,000 columns."""
+"""Times what a text or an embedding adds to a run."""
 
 import argparse
 from pathlib import Path
@@ -29,11 +29,7 @@ def embeddings(rows, width=384, topics=40):
     return points.cast(pl.List(pl.Float32)).to_frame()
 
 
-def columns(rows):
-    return pl.DataFrame({f"w{i}": RNG.random(rows, np.float32) for i in range(1980)})
-
-
-ADDED = {"texts": (1_000_000, texts), "embeddings": (200_000, embeddings), "columns": (10_000, columns)}
+ADDED = {"texts": (1_000_000, texts), "embeddings": (200_000, embeddings)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,7 +8,8 @@ import polars as pl
 
 from gate.data.select import part_of
 from gate.data.values import numbers
-from gate.slices.features import Feature, as_categories, as_ranges
+from gate.slices.binning import as_categories, as_ranges
+from gate.slices.features import Feature
 
 _DAYS = {"hour": 1, "weekday": 7, "month": 366}
 

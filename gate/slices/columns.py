@@ -12,9 +12,10 @@ from gate.data.sample import Sample
 from gate.data.table import in_parallel
 from gate.data.values import numbers
 from gate.policy.where import describe
+from gate.slices.binning import binned
 from gate.slices.calendar import calendar_features
 from gate.slices.derived import derived_features
-from gate.slices.features import Feature, binned
+from gate.slices.features import Feature
 from gate.slices.leakage import copies, honest_features
 from gate.tasks.layout import Layout
 

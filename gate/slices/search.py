@@ -16,25 +16,25 @@ import numpy as np
 
 from gate.core.objects import Array
 from gate.policy.where import both
-from gate.slices.features import Feature, Spans
+from gate.slices.features import Feature
+from gate.slices.scoring import (
+    SURE_PART,
+    Block,
+    Condition,
+    best_categories,
+    condition_of,
+    evidence_of,
+    evidence_of_spans,
+)
 
 _SEEDS = 4
 _BLOCK = 32
-_MOST_JOINED = 20
 _MOST_CONDITIONS = 3
 _PAIRED_FEATURES = 32
 _PAIRED_ROWS = 30_000
-_SURE_CATEGORY = 3.0
 _SURE_DROP = 1.0
 SURE = 5.0  # a score whose corrected p-value is below 0.001
 _WORTH_CONFIRMING = -3.0
-
-
-@dataclass(frozen=True, order=True)
-class Condition:
-    feature: int
-    bins: tuple[int, ...]
-    cost: float
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Search:
         self.features = features
         self.x = values / (np.abs(values).max(initial=0) or 1)
         ordered = [index for index, feature in enumerate(features) if feature.ordered]
-        self._blocks = [_Block(features, ordered[i : i + _BLOCK]) for i in range(0, len(ordered), _BLOCK)]
+        self._blocks = [Block(features, ordered[i : i + _BLOCK]) for i in range(0, len(ordered), _BLOCK)]
         # Climbs from different seeds soon meet, and then ask the same questions.
         self._rows = lru_cache(32)(self._find_rows)
         self._best_extension = cache(self._find_best_extension)
@@ -109,7 +109,7 @@ class Search:
             if _subject(feature) in taken:
                 scores[index] = -np.inf
             elif not feature.ordered:
-                condition, evidence = _best_categories(index, feature, rows, terms)
+                condition, evidence = best_categories(index, feature, rows, terms)
                 scores[index] = evidence - condition.cost
         order = np.argsort(-scores, kind="stable")
         return [*order[scores[order] > -np.inf].tolist()]
@@ -122,11 +122,11 @@ class Search:
                 feature.fine if fine else feature.scan,
                 np.append(0, np.cumsum(feature.sums(rows, self._terms(rows)))),
             )
-            evidence = _evidence_of_spans(totals, spans.low, spans.high, totals[-1])
+            evidence = evidence_of_spans(totals, spans.low, spans.high, totals[-1])
             best = int((evidence - spans.cost).argmax())
-            condition, gained = _condition(index, spans, best), float(evidence[best])
+            condition, gained = condition_of(index, spans, best), float(evidence[best])
         else:
-            condition, gained = _best_categories(index, feature, rows, self._terms(rows))
+            condition, gained = best_categories(index, feature, rows, self._terms(rows))
         return Found((*kept, condition), gained - self.cost((*kept, condition)))
 
     def _climb(self, found: Found) -> Found:
@@ -150,7 +150,7 @@ class Search:
 
     def _scored(self, conditions: tuple[Condition, ...]) -> Found:
         x = self.x[self._rows(conditions)]
-        return Found(conditions, float(_evidence(x.sum(), x @ x)) - self.cost(conditions))
+        return Found(conditions, float(evidence_of(x.sum(), x @ x)) - self.cost(conditions))
 
     def _sharpened(self, found: Found) -> Found:
         """Moves each bound to the finest bins."""
@@ -177,14 +177,14 @@ class Search:
         own, rest = conditions[place], conditions[:place] + conditions[place + 1 :]
         feature, rows = self.features[own.feature], self._rows(rest)
         outside = self._terms(rows) * ~feature.holds(own.bins, rows)
-        if rest and _evidence(outside.real.sum(), outside.imag.sum()) > _SURE_DROP**2 / 2:
+        if rest and evidence_of(outside.real.sum(), outside.imag.sum()) > _SURE_DROP**2 / 2:
             yield self._scored(rest)
         elif feature.ordered and own.bins[0] > 0:
             spans, totals = feature.fine, np.append(0, np.cumsum(feature.sums(rows, outside)))
             around = (spans.low <= own.bins[0]) & (spans.high > own.bins[-1])
-            evidence = _evidence_of_spans(totals, spans.low, spans.high, totals[-1]) * around
-            if evidence.max() > _SURE_CATEGORY**2 / 2:
-                yield self._scored((*rest, _condition(own.feature, spans, int(evidence.argmax()))))
+            evidence = evidence_of_spans(totals, spans.low, spans.high, totals[-1]) * around
+            if evidence.max() > SURE_PART**2 / 2:
+                yield self._scored((*rest, condition_of(own.feature, spans, int(evidence.argmax()))))
 
     def _pairs(self, features: Sequence[int]) -> list[Found]:
         """Every pair of coarse conditions, which finds groups that neither feature shows alone.
@@ -211,89 +211,15 @@ class Search:
             grids = np.stack([sums.real, sums.imag]).reshape(2, *shape)
             grids = grids[:, :-1] if holds_i is None else holds_i @ grids
             grids = grids[:, :, :-1] if holds_j is None else grids @ holds_j.T
-            scores = _evidence(grids[0], grids[1]) - spans_i.cost[:, None] - spans_j.cost
+            scores = evidence_of(grids[0], grids[1]) - spans_i.cost[:, None] - spans_j.cost
             a, b = np.unravel_index(scores.argmax(), scores.shape)
             seeds.append((-scores[a, b], i, j, int(a), int(b)))
         return [
-            self._scored((_condition(i, coarse[i][1], a), _condition(j, coarse[j][1], b)))
+            self._scored((condition_of(i, coarse[i][1], a), condition_of(j, coarse[j][1], b)))
             for _, i, j, a, b in sorted(seeds)[:_SEEDS]
         ]
-
-
-def _evidence(sums: Any, squares: Any) -> Any:
-    return np.maximum(sums, 0) ** 2 / (2 * squares + 1e-12)
-
-
-def _condition(feature: int, spans: Spans, index: int) -> Condition:
-    return Condition(feature, tuple(range(spans.low[index], spans.high[index])), float(spans.cost[index]))
-
-
-class _Block:
-    """Some ordered features whose runs of bins are scored together: on a wide table, calls cost more than sums."""
-
-    def __init__(self, features: Sequence[Feature], indexes: list[int]) -> None:
-        self.indexes, self.features = indexes, [features[index] for index in indexes]
-        self.bins = max(len(feature.counts) for feature in self.features) + 1
-        shape = len(indexes), max(len(feature.scan.low) for feature in self.features)
-        self.low, self.high, self.cost = np.zeros(shape, np.intp), np.zeros(shape, np.intp), np.full(shape, np.inf)
-        for place, feature in enumerate(self.features):
-            spans, own = feature.scan, np.s_[place, : len(feature.scan.low)]
-            self.low[own], self.high[own] = spans.low + place * self.bins, spans.high + place * self.bins
-            self.cost[own] = spans.cost
-
-    def scores(self, rows: Array | slice, terms: Array) -> Array:
-        """For each feature, the evidence of its best run less that run's cost."""
-        totals = np.zeros((len(self.features), self.bins), complex)
-        for own, feature in zip(totals[:, 1:], self.features, strict=True):
-            np.add.at(own, feature.codes[rows], terms)
-        np.cumsum(totals, axis=1, out=totals)
-        scores: Array = (_evidence_of_spans(totals, self.low, self.high, totals[0, -1]) - self.cost).max(axis=1)
-        return scores
 
 
 def _subject(feature: Feature) -> tuple[str, str]:
     """A rule has one condition on each: a column, or a part of it such as its hour."""
     return feature.name, feature.part
-
-
-def _evidence_of_spans(totals: Array, low: Array, high: Array, whole: complex) -> Array:
-    """From running totals. A difference of two is only as exact as the whole is."""
-    inside = totals.take(high) - totals.take(low)
-    evidence: Array = _evidence(inside.real, np.maximum(inside.imag, 1e-10 * whole.imag))
-    return evidence
-
-
-def _best_categories(index: int, feature: Feature, rows: Array | slice, terms: Array) -> tuple[Condition, float]:
-    """Categories that each stand out may form one group."""
-    sums = feature.sums(rows, terms)[:-1]
-    alone = _evidence(sums.real, sums.imag)
-    if feature.members is not None:
-        alone[0] = -1  # its bin of missing values is empty
-    sure = np.flatnonzero(alone > _SURE_CATEGORY**2 / 2)
-    order = (
-        sure[np.argsort(-alone[sure], kind="stable")][:_MOST_JOINED] if len(sure) > 1 else alone.argmax(keepdims=True)
-    )
-    added = sums[order]
-    if feature.members is not None and len(order) > 1:
-        order, added = _without_overlap(feature.members[rows][:, order], order, terms)
-    totals = np.cumsum(added)
-    evidence = _evidence(totals.real, totals.imag)
-    costs = [math.log(2**size * max(math.comb(feature.categories, size + 1), 1)) for size in range(len(order))]
-    best = int((evidence - costs).argmax())
-    return Condition(index, tuple(sorted(order[: best + 1].tolist())), costs[best]), float(evidence[best])
-
-
-def _without_overlap(members: Any, bins: Array, terms: Array) -> tuple[Array, Array]:
-    """Bins that share rows, each next the one that adds most to those before it; and the sum that each adds."""
-    members, left = members.T.tocsr(), terms.copy()
-    chosen: list[int] = []
-    added: list[complex] = []
-    for _ in bins:
-        sums = members @ left
-        best = int(_evidence(sums.real, sums.imag).argmax())
-        if chosen and _evidence(sums[best].real, sums[best].imag) <= _SURE_CATEGORY**2 / 2:
-            break
-        chosen.append(best)
-        added.append(sums[best])
-        left[members.indices[members.indptr[best] : members.indptr[best + 1]]] = 0
-    return bins[chosen], np.array(added)

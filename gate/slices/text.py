@@ -13,7 +13,8 @@ from gate.data.select import part_of
 from gate.data.text import has_script, words
 from gate.data.values import TEXT, texts
 from gate.policy.where import SCRIPTS
-from gate.slices.features import Feature, as_ranges, overlapping
+from gate.slices.binning import as_ranges
+from gate.slices.features import Feature, overlapping
 
 _PEEK = 1000
 _FEWEST_TEXTS = 25
