@@ -22,6 +22,7 @@ def write_trec_files():
     table.select("user_id", "orders_so_far").unique().write_csv("queries.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "group", "exits"),
     [

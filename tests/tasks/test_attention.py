@@ -45,6 +45,7 @@ def test_an_equal_model_passes(command):
     assert command("check", *FOLDERS, "--no-report").code == 0
 
 
+@pytest.mark.slow
 def test_a_better_model_that_stalls_on_long_input_is_blocked_and_drawn(command):
     write_folders(240, wander=0.1, stall=0.5)
     outcome = command("check", *FOLDERS)

@@ -134,6 +134,7 @@ def test_run_files_take_their_segments_from_a_table_of_queries(command):
     assert "device = tv" in outcome.out
 
 
+@pytest.mark.slow
 def test_every_shape_of_input_gives_the_same_values():
     table = rankings(40).assign(relevance=lambda t: t.relevance.clip(0, 1))
     write_trec(table)

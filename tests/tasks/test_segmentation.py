@@ -61,6 +61,7 @@ def test_an_equal_model_passes(command):
     assert command("check", *FOLDERS, "--no-report", "--no-mlflow").code == 0
 
 
+@pytest.mark.slow
 def test_a_better_model_that_fails_on_dark_photos_is_blocked_and_drawn(command):
     write_discs(240, noise=0.2, dark_noise=4)
     outcome = command("check", "photos", *FOLDERS, "--no-mlflow")
