@@ -18,6 +18,7 @@ from gate.stats.significance import Test
 # sqrt(s); where their predictions do, by up to this times s. docs/statistics.md says how both were measured.
 _WORST_LOSS, _WORST_SHIFT = 1.7, 6.0
 _SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
+_MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit
 _LEAST = 0.25
 
 
@@ -64,7 +65,7 @@ class Criteria:
         if self.noise is not None and piece.proposal.where:
             share = piece.moments.rows / self.rows
             worst = _WORST_LOSS * math.sqrt(self.noise.of_loss(share)) * min(_SMALL / share, 1) ** 0.25
-            allowed = math.expm1(math.log1p(max(limit.relative + limit.absolute / base, 0)) + worst)
+            allowed = (1 + max(limit.relative + limit.absolute / base, 0)) * min(float(np.exp(worst)), _MOST) - 1
             reach = base * allowed / math.sqrt(self._level(piece, BASELINE_LOSS))
             if runs := piece.of_reruns(LOSS):
                 reach = max(reach, self._beyond(piece.mean[BASELINE_LOSS], runs))
