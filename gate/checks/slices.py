@@ -57,7 +57,7 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
         limit, max(_LEVEL, rule.min_p_value or 0), whole, evidence.noise, evidence.context.rows, layout.extrapolates
     )
     if compares:
-        found = criteria.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")], sample)
+        found = criteria.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")], space)
     fields = {"slices": list(_records(found, slices, whole, evidence)), "not_searched": dict(space.left_out)}
     if compares and (everywhere := criteria.of_loss(whole)).value > 0:
         found += [everywhere] if everywhere.p_value < criteria.level or whole.moments.rows < 2 * rule.min_rows else []

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gate.core.objects import Array, Objects, signed_error
+from gate.slices.crossed import added_by_groupings
 from gate.slices.propose import Proposal
 from gate.slices.recount import Recount
 from gate.stats.moments import Moments, Sums
@@ -103,7 +104,7 @@ def confirm(proposals: Sequence[Proposal], recount: Recount, layout: Layout, *, 
             # rise must be gross, and the slice's own groups count towards the variance.
             like_others = layout.is_grouped and layout.models == 2 and not proposal.is_noisier
             if rest and like_others and (allow_churn or piece.increase() >= _GROSS):
-                view = _like_the_other_groups(sums, rest if allow_churn else whole)
+                view = _like_the_other_groups(sums, rest if allow_churn else whole, proposal.kind)
                 piece = replace(piece, other_views=[*piece.other_views, view])
             slices.append(piece)
     return slices
@@ -117,10 +118,15 @@ def _terms(objects: Objects) -> list[Array]:
     return [new["loss"], old["loss"], *errors, *(t for run in objects.reruns for t in (run["loss"], signed_error(run)))]
 
 
-def _like_the_other_groups(inside: Sums, outside: Sums) -> Moments:
+def _like_the_other_groups(inside: Sums, outside: Sums, kind: str) -> Moments:
     """A few groups cannot show their own noise, so the variance between the table's other groups stands in."""
     rows, grouped, rest = inside.of_independent_rows(), inside.moments(), outside.moments()
     between = (rest.covariance - outside.of_independent_rows().covariance) * rest.units
     harder = max(rows.mean[BASELINE_LOSS] / (rest.mean[BASELINE_LOSS] or math.inf), 1)
-    covariance = rows.covariance + between * harder**2 / grouped.units
+    added = between * harder**2 / grouped.units
+    if len(inside.buckets) > 1:
+        terms = np.eye(len(rows.mean))
+        first, second = (ERROR, BASELINE_ERROR) if kind == "shifted" else (LOSS, BASELINE_LOSS)
+        added = added_by_groupings(inside, outside, terms[first] - terms[second], harder)
+    covariance = rows.covariance + added
     return replace(rows, covariance=covariance, units=min(rows.units, _SUREST_GROUP**2 * grouped.units))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from gate.data.sample import Sample
 from gate.data.select import Selector
 from gate.slices.confirm import BASELINE_ERROR, BASELINE_LOSS, ERROR, LOSS, TYPICAL_ERROR, Slice
 from gate.slices.propose import Limit
-from gate.slices.retraining import RetrainingNoise
+from gate.slices.retraining import RetrainingNoise, retraining_noise
+from gate.slices.space import SearchSpace
 from gate.stats.reruns import reach_of_runs
 from gate.stats.significance import Test
 
@@ -53,10 +54,10 @@ class Criteria:
     extrapolate: bool
     """Whether one more run may lie beyond the reruns that were seen."""
 
-    def regressions(self, slices: Sequence[Slice], sample: Sample) -> list[Regression]:
+    def regressions(self, slices: Sequence[Slice], space: SearchSpace) -> list[Regression]:
         """The strongest first, without those that repeat a stronger one's rows."""
-        found = [self._of_shift(one) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
-        return list(_distinct(sorted(filter(self._stands_out, found), key=self._weakness), sample))
+        found = [self._shifted(one, space) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
+        return list(_distinct(sorted(filter(self._stands_out, found), key=self._weakness), space.sample))
 
     def of_loss(self, piece: Slice) -> Regression:
         limit, base = self.limit, self.limit.base(piece.mean[BASELINE_LOSS]) or piece.mean[LOSS] or 1.0
@@ -74,13 +75,26 @@ class Criteria:
             piece, piece.rise / unit, limit.relative + limit.absolute, test, piece.test_rise().p_value, reach
         )
 
+    def _shifted(self, piece: Slice, space: SearchSpace) -> Regression:
+        """A large slice's shift moves every group that overlaps it, which looks like retraining noise.
+
+        Real noise is all over the table. So if most of it goes with this slice, what is left is the measure.
+        """
+        found, share, sample = self._of_shift(piece), piece.moments.rows / self.rows, space.sample
+        excused = found.is_noise and found.p_value < self.level
+        if not excused or self.noise is None or sample.objects.reruns or not _SMALL < share < 0.5:
+            return found
+        elsewhere = retraining_noise(space, Selector(sample.frame, {}).rows(piece.proposal.where))
+        is_its_own = elsewhere.of_predictions(share) < self.noise.of_predictions(share) / 2
+        return replace(self, noise=elsewhere)._of_shift(piece) if is_its_own else found
+
     def _of_shift(self, piece: Slice) -> Regression:
-        """The predictions must surely have moved, and surely away from the targets."""
+        """The predictions must surely have moved, and surely lean that way now."""
         limit, mean = self.limit.shift or 0.0, piece.mean
         unit = max(mean[TYPICAL_ERROR], _LEAST * self.whole.mean[TYPICAL_ERROR]) or 1.0
         side, reach = math.copysign(1, mean[ERROR]), None
         moved = piece.test({ERROR: side, BASELINE_ERROR: -side}, limit * unit)
-        away = piece.test({ERROR: side, BASELINE_ERROR: side}, limit * unit, cost=math.log(4))
+        away = piece.test({ERROR: side}, limit * unit, cost=math.log(4))
         test = max(moved, away, key=lambda one: one.p_value)
         if self.noise is not None:
             worst = _WORST_SHIFT * self.noise.of_predictions(piece.moments.rows / self.rows)
@@ -102,7 +116,7 @@ class Criteria:
         if found.p_value >= self.level:
             return False
         if found.piece.proposal.kind == "shifted":
-            return not found.is_noise
+            return found.value > found.limit and not found.is_noise
         large = found.value > (found.limit / 2 if self.limit.absolute else min(found.limit, 0.1))
         return large and (self.whole.rise <= 0 or found.piece.test_beyond_the_rest().p_value < self.level)
 

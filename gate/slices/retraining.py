@@ -12,7 +12,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from gate.core.objects import Array, Errors, signed_error
+from gate.core.objects import Array, Errors, Objects, signed_error
+from gate.slices.crossed import design_effect
 from gate.slices.features import Feature
 from gate.slices.space import MIN_ROWS, SearchSpace
 
@@ -63,12 +64,16 @@ class RetrainingNoise:
         return float(np.clip(self.losses.spread(share, improving=True), moved / 5, moved))
 
 
-def retraining_noise(space: SearchSpace) -> RetrainingNoise:
-    objects = space.sample.uniform(_ROWS).objects
+def retraining_noise(space: SearchSpace, without: Array | None = None) -> RetrainingNoise:
+    """`without` marks the sample's rows to leave out."""
+    objects, searched = space.sample.uniform(_ROWS).objects, space.features
+    if without is not None:
+        rows = np.flatnonzero(~without[: len(objects)])
+        objects, searched = objects.take(rows), [feature.take(rows) for feature in searched]
     assert objects.baseline is not None
     retrained = bool(objects.reruns) or not _is_one_model(objects.candidate, objects.baseline)
-    features = _most_telling(space.features, objects.baseline) if retrained else []
-    pairs = [_differences(run, objects.baseline, features) for run in objects.reruns or [objects.candidate]]
+    features = _most_telling(searched, objects.baseline) if retrained else []
+    pairs = [_differences(run, objects, features) for run in objects.reruns or [objects.candidate]]
     share, ratio, ratio_error, shift, shift_error = np.hstack(pairs)
     return RetrainingNoise(Differences(share, ratio, ratio_error), Differences(share, shift, shift_error))
 
@@ -99,8 +104,9 @@ def _most_telling(features: Sequence[Feature], baseline: Errors) -> list[Feature
     return sorted(features, key=explained, reverse=True)[:_FEATURES]
 
 
-def _differences(run: Errors, baseline: Errors, features: Sequence[Feature]) -> Array:
+def _differences(run: Errors, objects: Objects, features: Sequence[Feature]) -> Array:
     """Five rows, in the order of `retraining_noise`, with a column for each group. Each run is centred on its own."""
+    baseline = objects.models[1]
     new, old, error = run["loss"], baseline["loss"], signed_error(baseline)
     moved = error - signed_error(run)
     terms = [np.ones(len(old)), new, old, new * new, old * old, new * old, moved, moved * moved, np.abs(error)]
@@ -112,6 +118,8 @@ def _differences(run: Errors, baseline: Errors, features: Sequence[Feature]) -> 
     variance = new_square / a**2 + old_square / b**2 - 2 * product / (a * b) - (new_mean / a - old_mean / b) ** 2
     unit = np.maximum(size, _LEAST * np.abs(error).mean())
     ratio, errors = np.log(a / b), np.sqrt(np.maximum([variance, (shift_square - shift**2) / unit**2], 0) / rows)
+    if len(objects.groupings) > 1:  # shocks that the tests allow for must not count again as retraining noise
+        errors *= np.sqrt([[design_effect(new - old, objects)], [design_effect(moved, objects)]])
     shift = shift / unit
     return np.array([rows / len(old), ratio - np.median(ratio), errors[0], shift - np.median(shift), errors[1]])
 
