@@ -53,10 +53,10 @@ def _judge(request: Request, policy: Loaded, folder: Folder | None) -> Result:
     if folder is None:
         return result
     try:
-        evidence = gather(result, measured[chosen], prepared.files, request)
+        evidence = gather(result, prepared.table, measured[chosen], prepared.files, request)
         files = dict(evidence.files)
         for name in request.candidates:
-            own = gather(results[name], measured[name], {}, replace(request, report=False))
+            own = gather(results[name], prepared.table, measured[name], {}, replace(request, report=False))
             files |= candidate_files(name, own.result, own.files)
         return save(evidence.result, folder, files, evidence.aggregates)
     except Exception as error:
