@@ -16,6 +16,7 @@ def labels(seed, lost=0.0, rows=4000):
     }
 
 
+@pytest.mark.slow
 def test_the_table_of_classes_equals_scikit_learns():
     table = classification_table(classes=4)
     result = judge(table, prediction="new_*", baseline="old_*", columns={"features": ["x"]})
@@ -33,6 +34,7 @@ def test_a_lost_class_blocks_and_comes_first_with_what_it_is_mistaken_for():
     assert result.model_dump()["classes"][0].items() >= {"class": "3", "mistaken_for": "8"}.items()
 
 
+@pytest.mark.slow
 def test_false_alarms_and_power():
     rule = {"classes": {"max_decrease": "10%", "min_p_value": 0.01}}
     blocked = [

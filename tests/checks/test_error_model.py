@@ -40,6 +40,7 @@ def test_planted_features_come_first_with_their_values():
     assert (side, float(low), float(high)) == ("middle:", pytest.approx(0.5, abs=0.06), pytest.approx(0.8, abs=0.06))
 
 
+@pytest.mark.slow
 def test_noise_has_no_pattern_and_few_false_alarms():
     outcomes = [measure(planted(5000, seed, factor=1), "error_model", RULE) for seed in range(40)]
     assert max(outcome.value for outcome in outcomes) < 0.55

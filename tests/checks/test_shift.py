@@ -25,6 +25,7 @@ def exported():
     return pd.read_csv("gate-report/shift/like-evaluation.csv")
 
 
+@pytest.mark.slow
 def test_tables_from_one_source_pass():
     outcomes = [shift(training(seed=seed)) for seed in range(1, 21)]
     assert max(outcome.value for outcome in outcomes) < 0.54
@@ -51,6 +52,7 @@ def test_new_categories_and_missing_values_are_a_shift():
     assert shift(training(), holes).details["directions"]["noise"] == "noise is missing"
 
 
+@pytest.mark.slow
 def test_storage_and_row_order_are_no_shift():
     def typed(table):
         day = pd.Timestamp("2026-01-01") + pd.to_timedelta(table.id % 9, "D")

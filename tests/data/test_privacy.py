@@ -30,6 +30,7 @@ def test_only_values_that_many_share_are_shown(name, values, condition, public):
     assert ("see the report" not in shown, name in shown) == (public, True)
 
 
+@pytest.mark.slow
 def test_one_persons_slice_or_segment_is_named_only_in_the_output_folders_own_files(command):
     table = regression_table(4000).assign(contact=lambda t: [f"u{i // 40}@example.com" for i in t.id])
     table.assign(prediction=table.prediction + 30 * (np.arange(4000) // 40 == 7)).to_parquet("t.parquet")

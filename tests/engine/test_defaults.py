@@ -51,10 +51,12 @@ def test_without_a_baseline_a_useless_or_offset_model_is_blocked():
     assert failed(table.assign(prediction=table.prediction + 1)) == {"bias"}
 
 
+@pytest.mark.slow
 def test_equal_models_are_rarely_blocked():
     assert sum(not judge(regression_table(500, seed)).passed for seed in range(60)) <= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grouped", [False, True])
 def test_textbook_tests_reject_at_their_level(grouped):
     names = ["loss", "rmse", "bias", "gini", "worse_share", "normality", "heteroscedasticity", "unimodality"]

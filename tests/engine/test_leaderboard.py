@@ -35,6 +35,7 @@ def test_the_winner_is_the_best_that_passes_and_each_result_is_that_of_a_check()
         assert found.results[name].model_dump(exclude={"policy"}) == alone.model_dump(exclude={"policy"})
 
 
+@pytest.mark.slow
 def test_ten_candidates_read_the_table_as_often_as_two(monkeypatch):
     reads, batches = [], LocalTable.batches
     monkeypatch.setattr(LocalTable, "batches", lambda table, columns: reads.append(1) or batches(table, columns))

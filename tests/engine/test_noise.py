@@ -61,6 +61,7 @@ def test_crossed_groups_give_the_two_way_variance():
     assert (high - low) / 2 / 2.023 == pytest.approx(error, rel=0.05)  # Student's quantile for 40 days
 
 
+@pytest.mark.slow
 def test_nearby_times_are_dependent():
     def p_value(seed, **columns):
         table, rng = regression_table(900, seed), np.random.default_rng(seed)

@@ -150,6 +150,7 @@ def judged_or_refused(table, policy, report):
         assert all(check in judged for check in result.checks if check.severity == "fail" and check.segment is None)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @settings(SEEDED, max_examples=400)
 @given(awkward_cases())
@@ -157,6 +158,7 @@ def test_any_table_and_policy_give_a_verdict_or_a_clear_error(case):
     judged_or_refused(*case, report=False)
 
 
+@pytest.mark.slow
 @settings(SEEDED, max_examples=30)
 @given(awkward_cases())
 def test_the_report_can_be_made_of_any_table(case):

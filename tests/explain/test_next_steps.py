@@ -42,6 +42,7 @@ def test_two_modes_suggest_a_missing_feature(decimals):
     assert ("missing feature" in advice, "transforming" in advice) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_checks_own_advice_stands_only_where_no_cause_is_known():
     assert "Compare how the two models" in steps(regression_table(broken=3))
     assert steps(regression_table().eval("prediction = prediction + 0.8")) == ""

@@ -39,6 +39,7 @@ def test_an_offset_gains_what_theory_says():
     assert offset.message.startswith("Adding ")
 
 
+@pytest.mark.slow
 def test_the_interval_covers_the_true_gain():
     noises = (np.random.default_rng(seed).normal(size=500) for seed in range(100))
     intervals = [found(noise, np.full(500, -1.0) + X[:500] * 1e-6)["offset"].interval for noise in noises]

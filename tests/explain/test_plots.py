@@ -67,6 +67,7 @@ def test_cooks_distances_with_weights_categories_and_a_redundant_column(view):
     )
 
 
+@pytest.mark.slow
 def test_qq_points_and_the_density_agree_with_scipy(view):
     table = regression_table(100)
     rows, _ = view(table)
@@ -123,6 +124,7 @@ def test_row_order_does_not_change_the_page():
     assert Path("plain/report.html").read_bytes() == Path("shuffled/report.html").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_report_needs_neither_matplotlib_nor_pandas_nor_scikit_learn():
     regression_table(300).to_parquet("t.parquet")
     script = (

@@ -74,6 +74,7 @@ def test_junit_has_distinct_tests_with_the_reason_in_message_and_body():
     assert all(failure.text == failure.get("message") for failure in failures)
 
 
+@pytest.mark.slow
 def test_thousands_of_segments_give_short_summaries_that_say_what_was_cut():
     table = regression_table(50_000).assign(
         shop=np.resize(np.arange(5000), 50_000), essay=["x" * 10**6] + [""] * 49_999
@@ -85,6 +86,7 @@ def test_thousands_of_segments_give_short_summaries_that_say_what_was_cut():
     assert all(f"segment {check.segment}" in result.samples for check in result.checks if check.status == "fail")
 
 
+@pytest.mark.slow
 def test_an_excluded_column_is_in_no_output(command):
     table = regression_table(900, broken=4).rename(columns={"region": "Email"})
     table.to_csv("t.csv", index=False)
@@ -140,6 +142,7 @@ def test_a_disk_that_takes_no_more_leaves_nothing_half_written(command, monkeypa
     assert os.strerror(failure) in outcome.text
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("passed")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_leaves_no_verdict(stop):
@@ -169,6 +172,7 @@ def test_a_result_of_a_later_format_is_refused():
         gate.Result.load("gate-report")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "unused"),
     [

@@ -135,6 +135,7 @@ def test_gross_damage_to_a_few_groups_blocks(stores):
     assert (result.verdict, regressed(result)[0].where) == ("fail", {"chain": "3"})
 
 
+@pytest.mark.slow
 def test_noise_that_whole_groups_share_is_no_slice():
     def blocked(seed):
         rng, table = np.random.default_rng(seed), regression_table(3000, seed).assign(store=lambda t: t.id % 60)

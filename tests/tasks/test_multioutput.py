@@ -100,6 +100,7 @@ def test_matrices_and_a_baseline_file_give_the_same_values():
     assert others == [first, first]
 
 
+@pytest.mark.slow
 def test_the_label_that_broke_is_named():
     table = tags()
     assert (judge(table).verdict, judge(table).task) == ("pass", "multilabel")

@@ -180,6 +180,7 @@ def test_the_order_of_a_runs_lines_does_not_matter():
     pd.testing.assert_frame_equal(per_query("prediction.run", qrels="qrels"), in_order)
 
 
+@pytest.mark.slow
 def test_reruns_may_be_columns_tables_or_run_files():
     table = rankings(30).assign(seed_1=rankings(30, skill=1.1).prediction, seed_2=rankings(30, skill=0.9).prediction)
     expected = per_query(table, columns={"reruns": ["seed_*"]})
