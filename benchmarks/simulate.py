@@ -1,6 +1,6 @@
 """Simulates the built-in default policies: false alarms, power, and the smallest regression that they see.
 
-Prints the tables of docs/statistics.md. The whole takes hours of CPU time, and --quick a few minutes.
+Prints the tables of docs/5-methods/error-rates.md. The whole takes hours of CPU time, and --quick a few minutes.
 """
 
 import argparse

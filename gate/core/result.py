@@ -1,4 +1,4 @@
-"""The one result that feeds every output. As result.json it is a stored format: see docs/outputs.md."""
+"""The one result that feeds every output. As result.json it is a stored format: see docs/4-reference/outputs.md."""
 
 from pathlib import Path
 from typing import Any, Literal, Self

@@ -93,7 +93,7 @@ class UserDefined:
 
 
 def _from_outputs(task: Task, model: str, shared: Mapping[str, Array], outputs: Array) -> tuple[Argument, Argument]:
-    """The target and the prediction as docs/extending.md describes them."""
+    """The target and the prediction as docs/2-guides/extending.md describes them."""
     target = pl.Series(shared["target"])
     if not task.classes:
         columns = list(map(pl.Series, outputs.T))

@@ -127,7 +127,7 @@ def test_the_example_blocks_the_coarse_model_and_passes_the_fine_one():
 
 
 def test_the_example_in_the_docs_passes_only_thanks_to_derive():
-    page = (EXAMPLE.parent.parent / "docs/explanations.md").read_text(encoding="utf-8")
+    page = (EXAMPLE.parent.parent / "docs/4-reference/explanations.md").read_text(encoding="utf-8")
     code = page.split("```python")[1].split("```")[0]
     exec(code, {})
     with pytest.raises(gate.BreachError):

@@ -244,7 +244,7 @@ def test_the_example_in_the_docs(spark):
         "production": frame.selectExpr("order_id", "baseline as prediction"),
     }
     names = tables | {"gate": SimpleNamespace(check=partial(gate.check, mlflow=False, report=False))}
-    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/spark.md").read_text(encoding="utf-8"))[1], names)
+    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/2-guides/spark.md").read_text(encoding="utf-8"))[1], names)
     assert (names["result"].passed, names["result"].rows) == (True, 300)
 
 

@@ -17,7 +17,7 @@ from gate.policy.load import validate
 from gate.policy.model import Policy
 from gate.policy.yaml_text import parse
 
-PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").rglob("*.md")]}
 OTHER_YAML = ("extending.md", "pipelines.md", "pull-requests.md")
 
 

@@ -20,15 +20,15 @@ def blocks(page, language):
 
 @pytest.mark.parametrize(("broken", "code"), [(1, 0), (3, 1)])
 def test_the_plugin_and_its_policy(command, broken, code):
-    Path("stock.py").write_text(*blocks("docs/extending.md", "python"))
-    Path("gate.yaml").write_text(*blocks("docs/extending.md", "yaml"))
+    Path("stock.py").write_text(*blocks("docs/2-guides/extending.md", "python"))
+    Path("gate.yaml").write_text(*blocks("docs/2-guides/extending.md", "yaml"))
     regression_table(broken=broken).rename(columns={"size": "price"}).to_parquet("t.parquet")
     outcome = command("check", "t.parquet", "--no-mlflow", "--no-report")
     assert (outcome.code, outcome.result["loss"], "within_ten_percent" in outcome.out) == (code, "stock_cost", True)
 
 
 def test_the_span_example_has_the_higher_f1_and_is_blocked_for_its_group(command):
-    script, check = map(shlex.split, blocks("docs/extending.md", "sh")[0].splitlines())
+    script, check = map(shlex.split, blocks("docs/2-guides/extending.md", "sh")[0].splitlines())
     spans = runpy.run_path(str(ROOT / script[1]), run_name="__main__")["spans"]
     tags = ["B-PER", "I-PER", "B-PER", "O", "I-LOC", "I-ORG"]
     assert spans(tags) == {("PER", 0, 1), ("PER", 2, 2), ("LOC", 4, 4), ("ORG", 5, 5)}
@@ -42,8 +42,8 @@ def test_the_comparison(command, capsys):
     for name, factor in {"deep": 0.9, "wide": 1.3, "tuned": 0.8}.items():
         table[name] = table.target + factor * (table.production - table.target)
     table.to_parquet("predictions.parquet")
-    assert command(*shlex.split(*blocks("docs/compare.md", "sh"))[1:], "--no-mlflow", "--no-report").code == 0
-    exec(*blocks("docs/compare.md", "python"), {"table": table})
+    assert command(*shlex.split(*blocks("docs/2-guides/compare.md", "sh"))[1:], "--no-mlflow", "--no-report").code == 0
+    exec(*blocks("docs/2-guides/compare.md", "python"), {"table": table})
     assert capsys.readouterr().out == "tuned fail\n"
 
 

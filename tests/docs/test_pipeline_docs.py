@@ -16,7 +16,7 @@ from tables import regression_table
 
 
 def blocks(page, language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"))
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs/2-guides" / page).read_text(encoding="utf-8"))
 
 
 def test_the_python_examples(tmp_path):
@@ -51,7 +51,7 @@ def test_the_recipes_run_one_command_and_name_files_that_it_writes(command):
 
 
 def test_every_input_and_output_of_the_action_is_documented():
-    page = (ROOT / "docs/pull-requests.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/2-guides/pull-requests.md").read_text(encoding="utf-8")
     assert [name for name in [*ACTION["inputs"], *ACTION["outputs"]] if f"`{name}`" not in page] == []
     (step,) = yaml.safe_load(*blocks("pull-requests.md", "yaml"))
     assert step["with"].keys() <= ACTION["inputs"].keys()

@@ -35,7 +35,7 @@ def write_trec_files():
     ],
 )
 def test_the_example_is_better_on_average_and_blocked_for_its_group(command, monkeypatch, task, group, exits):
-    page = (ROOT / f"docs/{task}.md").read_text(encoding="utf-8")
+    page = (ROOT / f"docs/3-tasks/{task}.md").read_text(encoding="utf-8")
     codes = []
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         program, *arguments = shlex.split(line)

@@ -233,4 +233,6 @@ def test_a_leak_is_a_cause_and_no_opportunity():
 
 
 def test_the_example_in_the_docs():
-    exec(re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/causes.md").read_text(encoding="utf-8"))[1], {})
+    exec(
+        re.search(r"(?s)```python\n(.*?)```", (ROOT / "docs/4-reference/causes.md").read_text(encoding="utf-8"))[1], {}
+    )

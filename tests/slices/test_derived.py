@@ -201,7 +201,7 @@ def test_the_error_model_names_a_word_and_the_features_are_made_once(table, tmp_
 
 
 def test_the_example_in_the_docs_names_the_long_texts(command):
-    page = (ROOT / "docs/features.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/4-reference/features.md").read_text(encoding="utf-8")
     shutil.copytree(ROOT / "examples", "examples")
     outcome = command(*re.search(r"```sh\ngate (.*)", page)[1].split(), "--no-mlflow", "--no-report")
     assert outcome.code == 1
