@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gate.checks.base import Measurement
+from gate.checks.base import Measurement, UndefinedError
 from gate.core.objects import Array, Errors, Objects
 from gate.stats.moments import Moments, moments_of
 
@@ -14,6 +14,17 @@ Formula = Callable[[Array], tuple[float, Sequence[float]]]
 
 def plain_mean(means: Array) -> tuple[float, Sequence[float]]:
     return means[0], [1.0]
+
+
+def ratio_of_means(if_undefined: str) -> Formula:
+    """The first mean over the second. The text says why there is no value where the second is zero."""
+
+    def formula(means: Array) -> tuple[float, Sequence[float]]:
+        if means[1] == 0:
+            raise UndefinedError(if_undefined)
+        return means[0] / means[1], [1 / means[1], -means[0] / means[1] ** 2]
+
+    return formula
 
 
 def from_means(moments: Moments, models: int, formula: Formula = plain_mean) -> Measurement:

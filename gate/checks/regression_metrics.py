@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gate.checks.base import NUMERIC, Check, Evidence, Measurement, UndefinedError
-from gate.checks.estimate import Formula, from_means, plain_mean
+from gate.checks.estimate import Formula, from_means, plain_mean, ratio_of_means
 from gate.core.context import Context
 from gate.core.objects import Array, Errors, Objects
 from gate.core.wording import counted
@@ -40,12 +40,6 @@ def _root(means: Array) -> tuple[float, Sequence[float]]:
     return root, [0.5 / root if root else 0.0]
 
 
-def _ratio(means: Array) -> tuple[float, Sequence[float]]:
-    if means[1] == 0:
-        raise UndefinedError("every target is zero; use mae instead")
-    return means[0] / means[1], [1 / means[1], -means[0] / means[1] ** 2]
-
-
 def _r2_terms(target: Array, model: Errors, context: Context) -> Sequence[Array]:
     centred = target - context.target
     return [_miss(target, model) ** 2, centred, centred**2]
@@ -66,6 +60,7 @@ def _mape_terms(target: Array, model: Errors, _: Context) -> Sequence[Array]:
     return [_miss(target, model) / np.where(zero, 1, np.abs(target)), zero]
 
 
+_ratio = ratio_of_means("every target is zero; use mae instead")
 CHECKS = [
     _metric("mae", "MAE", lambda target, model, _: [_miss(target, model)], plain_mean),
     _metric("rmse", "RMSE", lambda target, model, _: [_miss(target, model) ** 2], _root),

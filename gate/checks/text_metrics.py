@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gate.checks.base import Check, Evidence, Measurement, UndefinedError
-from gate.checks.estimate import from_means
+from gate.checks.base import Check, Evidence, Measurement
+from gate.checks.estimate import from_means, ratio_of_means
 from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.policy.rule import RatioRule, Rule, ShareRule
@@ -21,15 +21,10 @@ def _rate(name: str, title: str, rule: type[Rule], count: str, total: str | None
         return [term for model in objects.models for term in (model[count] / weight, whole)]
 
     def measure(evidence: Evidence, _: Rule) -> Measurement:
-        return from_means(evidence.moments, len(evidence.moments.mean) // 2, _ratio)
+        formula = ratio_of_means("every reference is empty; use exact_match instead")
+        return from_means(evidence.moments, len(evidence.moments.mean) // 2, formula)
 
     return Check(name, title, rule, measure, ["text"], terms, percent=True, **traits)
-
-
-def _ratio(means: Array) -> tuple[float, Sequence[float]]:
-    if means[1] == 0:
-        raise UndefinedError("every reference is empty; use exact_match instead")
-    return means[0] / means[1], [1 / means[1], -means[0] / means[1] ** 2]
 
 
 _READ = "Open the most regressed texts, which mark the words that differ."

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self, TypeVar, overload
 from pydantic import model_validator
 
 from gate.checks import RULES, register
-from gate.checks.base import Check, Evidence, Measurement, UndefinedError
-from gate.checks.estimate import from_means, plain_mean
+from gate.checks.base import Check, Evidence, Measurement
+from gate.checks.estimate import from_means, plain_mean, ratio_of_means
 from gate.core.context import Context
 from gate.core.objects import Array, Objects
 from gate.core.problems import GateError
@@ -121,13 +121,8 @@ def _check(name: str, higher_is_better: bool | None, *, ratio: bool) -> Check[Ru
         return [term for model in objects.models for term in model[f"metric {name}"].T]
 
     def measure(evidence: Evidence, _: Rule) -> Measurement:
-        return from_means(evidence.moments, evidence.layout.models, _ratio if ratio else plain_mean)
+        formula = ratio_of_means("its denominator is zero") if ratio else plain_mean
+        return from_means(evidence.moments, evidence.layout.models, formula)
 
     rule = _UndirectedRule if higher_is_better is None else Rule
     return Check(name, name, rule, measure, terms=terms, higher_is_better=bool(higher_is_better))
-
-
-def _ratio(means: Array) -> tuple[float, Sequence[float]]:
-    if means[1] == 0:
-        raise UndefinedError("its denominator is zero")
-    return means[0] / means[1], [1 / means[1], -means[0] / means[1] ** 2]

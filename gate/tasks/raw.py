@@ -59,11 +59,13 @@ def raw(request: Request, loaded: Loaded) -> Prepared:
     inputs = open_inputs(request, loaded, TABULAR)
     inputs.finder.done()
     roles = inputs.roles
+    if roles.target is None:
+        raise GateError("Without a task the target is one column. For several outputs, say `task: regression`.")
     task = Raw(
         name="custom",
         kind="custom",
         loss=str(loaded.policy.loss),
-        target=str(roles.target),
+        target=roles.target,
         models={name: columns_of([model]) for name, model in roles.models.items()},
         patterns={name: model for name, model in roles.models.items() if isinstance(model, dict)},
         lacking={"score": "a column of scores. Limit 'loss', or add a check with @gate.metric"},

@@ -18,7 +18,6 @@ from gate.policy.plugins import LOSSES, METRICS, UserFunction
 from gate.tasks.base import Fault, Prepared, Task
 from gate.tasks.calling import Argument, evaluate, refuse_unless_by_row
 from gate.tasks.raw import Raw
-from gate.tasks.scored import Scored
 
 
 @dataclass(frozen=True)
@@ -86,8 +85,7 @@ class UserDefined:
         task, further = self.task, {parameter: frame[column] for parameter, column in self.columns.items()}
         if isinstance(task, Raw):
             return {"1": frame[task.target], "2": task.prediction(model, frame), **further}
-        if outputs is None:
-            raise GateError(f"{self.functions[0].title} needs each model's outputs, which are too many to keep here.")
+        assert outputs is not None
         target, prediction = _from_outputs(task, model, shared, outputs)
         return {"1": target, "2": prediction, **further}
 
@@ -116,10 +114,10 @@ def user_defined(prepared: Prepared) -> UserDefined | None:
     found = [LOSSES.get(loaded.policy.loss or ""), *map(METRICS.get, used)]
     if not (functions := [function for function in found if function]):
         return None
-    if task.target is None or isinstance(task, Scored):
+    if type(task).outputs is Task.outputs and not isinstance(task, Raw):
         raise GateError(
-            f"{functions[0].title} needs a target and a prediction in each row, which the task {task.name} does not "
-            "give. Use it with regression, binary or multiclass, or with a loss of your own and no task."
+            f"{functions[0].title} cannot be used with the task {task.name}. Use it with regression, binary or "
+            "multiclass, or with a loss of your own and no task."
         )
     columns = {
         name: finder.find(name, f"{function.title} takes the column '{name}'. ")

@@ -117,6 +117,7 @@ def test_what_cannot_be_swept_never_passes(model, rule, words):
     assert words in outcome.message
 
 
+@pytest.mark.slow
 def test_the_example_blocks_the_coarse_model_and_passes_the_fine_one():
     results = runpy.run_path(str(EXAMPLE))["main"]()
     coarse, fine = results["coarse"], results["fine"]

@@ -34,6 +34,7 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines]
 
 
+@pytest.mark.slow
 def test_the_readme_shows_the_real_output(command):
     shutil.copytree(ROOT / "examples", "examples")
     outcome = command(*commands("README.md")[0], "--no-mlflow")
@@ -41,6 +42,8 @@ def test_the_readme_shows_the_real_output(command):
     assert (outcome.code, printed) == (1, shown)
 
 
+@pytest.mark.slow
+@pytest.mark.mlflow
 def test_the_readmes_own_model_examples(command):
     table = regression_table().rename(columns={"target": "units", "prediction": "new", "baseline": "old"})
     table.to_parquet("predictions.parquet")
@@ -51,6 +54,7 @@ def test_the_readmes_own_model_examples(command):
     assert Path("mlflow.db").exists()
 
 
+@pytest.mark.slow
 def test_the_commands_for_reruns_and_a_baseline_file(command):
     table = regression_table(300).rename(columns={"id": "order_id"})
     table.assign(**{f"seed_{i}": table.prediction + i / 100 for i in range(1, 6)}).to_parquet("predictions.parquet")
@@ -61,6 +65,8 @@ def test_the_commands_for_reruns_and_a_baseline_file(command):
         assert command(*line, "--no-mlflow", "--no-report").code == 0
 
 
+@pytest.mark.slow
+@pytest.mark.mlflow
 def test_the_demo_passes_one_model_and_blocks_the_other():
     done = subprocess.run([sys.executable, ROOT / "examples/demo.py"], capture_output=True, text=True)
     assert (done.returncode, "mlflow ui" in done.stdout, "cut = Fair" in done.stdout) == (0, True, True)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import mlflow
+import pytest
 import yaml
 from conftest import ROOT
 from github_stand_in import ACTION
@@ -19,12 +20,16 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs/2-guides" / page).read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
+@pytest.mark.mlflow
 def test_the_python_examples(tmp_path):
     subprocess.run([sys.executable, "-c", "\n".join(blocks("python.md", "python"))], check=True)
     (run,) = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db").search_runs(["0"])
     assert (run.data.tags["gate.verdict"], run.info.status) == ("pass", "FINISHED")
 
 
+@pytest.mark.slow
+@pytest.mark.mlflow
 def test_the_commands_for_mlflow_and_history(command, tmp_path):
     table = regression_table()[["size", "target"]].rename(columns={"target": "units"})
     table.to_parquet("evaluation.parquet")

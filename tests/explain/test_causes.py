@@ -49,6 +49,7 @@ def fed(**changed):
     return NEW + model(PRICES.assign(**changed)) - model(PRICES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prediction", "cause", "words"),
     [
@@ -101,6 +102,7 @@ def test_the_favoured_one_of_several_classes_is_named():
     assert "leans to the class 2" in cause.message
 
 
+@pytest.mark.slow
 def test_causes_in_labels():
     table = classification_table(4000, classes=3)
     labels = table[["target", "x"]].assign(baseline=table.label_old)
@@ -138,6 +140,7 @@ def test_plain_noise_blocks_without_a_cause(share):
     assert (result.verdict, result.causes) == ("fail", [])
 
 
+@pytest.mark.slow
 def test_a_flaw_that_both_models_share_is_no_cause():
     sure = ODDS**3 / (1 + ODDS**3)
     result = check(SCORES.assign(baseline=sure, prediction=sure.mask(SCORES.index % 8 == 0, np.roll(sure, 1))))
@@ -156,6 +159,7 @@ def test_without_a_report_nothing_is_sought(monkeypatch):
     assert (result.verdict, result.causes, result.opportunities, result.notes) == ("fail", [], [], [])
 
 
+@pytest.mark.slow
 def test_row_order_and_unit_change_nothing():
     table = PRICES.assign(prediction=fed(age=4))
     moved = table[::-1].assign(**{name: table[name] * 1024 for name in ("target", "prediction", "baseline")})
@@ -164,6 +168,7 @@ def test_row_order_and_unit_change_nothing():
     assert (scaled[0].feature, scaled[0].explains) == ("age", pytest.approx(first[0].explains, abs=0.02))
 
 
+@pytest.mark.slow
 def test_a_sample_of_a_large_table_gives_the_whole_tables_figures(monkeypatch):
     monkeypatch.setattr(limits, "SEARCH_OBJECTS", 10_000)
     table = prices(40_000)

@@ -122,6 +122,7 @@ def test_rows_without_an_embedding_are_a_slice(table, failed):
     assert (top.where, top.rows) == ({"embedding": None}, rows.sum())
 
 
+@pytest.mark.slow
 def test_a_cluster_is_named_by_its_words_and_shown_by_its_rows_in_private(table, command):
     half = table.review.where(table.id % 2 == 0, table.review.str.rpartition(" ")[0])
     wide = list(np.tile(np.stack(table.embedding), 30))
@@ -136,6 +137,7 @@ def test_a_cluster_is_named_by_its_words_and_shown_by_its_rows_in_private(table,
     assert not any(text in public for text in (*top.nearest, "vector"))
 
 
+@pytest.mark.slow
 def test_a_sample_finds_the_rule_and_all_rows_measure_it(table, monkeypatch):
     monkeypatch.setattr(limits, "SEARCH_OBJECTS", 5000)
     monkeypatch.setattr(text, "_MOST_BYTES", 200_000)

@@ -136,6 +136,16 @@ def test_what_cannot_be_registered(register, message):
         register()
 
 
+def test_inputs_that_a_function_cannot_be_given():
+    gate.loss(lambda y, p: y != p, name="mine")
+    gate.metric(lambda y, p: y == p, name="same")
+    table = pd.DataFrame({f"{role}_{output}": ["a b", "c"] for role in "ypb" for output in "12"})
+    with pytest.raises(gate.GateError, match="the target is one column"):
+        judge(table, loss="mine", target="y_*", prediction="p_*", baseline="b_*")
+    with pytest.raises(gate.GateError, match="cannot be used with the task text"):
+        judge(table, {"same": {"min": 0}}, task="text", target="y_1", prediction="p_1")
+
+
 def test_a_plugins_exception_stays_out_of_the_log(command):
     Path("my_losses.py").write_text("import gate\n@gate.loss(per_row=True)\ndef mine(y, p):\n    return int(p)\n")
     Path("t.csv").write_text("target,prediction,baseline\na,ann@example.com,b\n")

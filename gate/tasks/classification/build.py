@@ -13,6 +13,7 @@ from gate.inputs.labels import Distinct
 from gate.inputs.roles import Roles
 from gate.policy.load import Loaded
 from gate.policy.model import all_rules
+from gate.policy.plugins import LOSSES, METRICS
 from gate.tasks.base import chosen_loss
 from gate.tasks.classification.classes import Classes, assumed_order, found_classes, positive_class, stated_classes
 from gate.tasks.classification.forms import class_columns, find_forms
@@ -117,7 +118,7 @@ def _for_rules(task: Classification, confidence: Mapping[str, str], loaded: Load
         raise GateError(f"Accuracy with k = {top[0]} needs every class's score, and a model gives only labels.")
     if top and top[-1] >= len(task.classes):
         raise GateError(f"Accuracy with k = {top[-1]} is always 100%: there are {len(task.classes)} classes. Lower k.")
-    every = len(task.classes) == 2 or bool(checks & {"roc_auc", "pr_auc"})
+    every = len(task.classes) == 2 or bool(checks & {"roc_auc", "pr_auc", *METRICS}) or loaded.policy.loss in LOSSES
     return replace(task, saved=saved, lacking=lacking, top=top, every_probability=every)
 
 

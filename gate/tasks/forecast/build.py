@@ -159,7 +159,7 @@ def _scale_notes(scales: pl.DataFrame, season: int, *, trained: bool) -> Iterato
         return
     source = "the training table" if trained else "this table, for lack of --train"
     yield (
-        f"Losses are scaled by each series' mean change over {counted(season, 'step')} in {source}. "
+        f"Built-in losses are scaled by each series' mean change over {counted(season, 'step')} in {source}. "
         "A bias is a share of the series' mean size."
     )
     outcomes = {

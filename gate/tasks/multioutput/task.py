@@ -95,7 +95,7 @@ def multioutput(
         }
         table = LongTable(inputs.table, Unpivot(len(outputs), stacked, constants, row))
         task = ScaledRegression(**{part.name: getattr(task, part.name) for part in fields(task)})
-        note = "Each rule judges each output in its own units. Other losses are multiples of the baseline's mean."
+        note = "Each rule judges each output in its own units. Built-in losses are multiples of the baseline's mean."
         task = replace(task, notes=[*task.notes, note])
     else:
         task = replace(task, name="multilabel")
