@@ -89,6 +89,6 @@ def conformed(piece: pl.DataFrame, types: Mapping[str, pl.DataType]) -> pl.DataF
             return conformed(found.struct.unnest(), dtype.to_schema()).to_struct(name)  # type: ignore[arg-type]
         if dtype == pl.String:
             return texts(found) if is_plain(found.dtype) else found.to_frame("").to_struct(name).struct.json_encode()
-        return found.cast(dtype)
+        return found.cast(dtype, strict=False)  # which matches the fields of structs in a list by name
 
     return pl.DataFrame([column(name, dtype) for name, dtype in types.items()])

@@ -54,14 +54,17 @@ def _spooled(pieces: Iterable[pl.DataFrame], wanted: Wanted, text: Collection[st
 
 
 def plain_types(cells: pl.DataFrame, wanted: Wanted) -> Types:
-    """For the columns whose first cells are whole numbers, or many different fractions that leave no doubt."""
+    """For the columns whose first cells are whole numbers, or fractions that leave no doubt."""
     types: dict[str, pl.DataType] = {}
     top, each = cells.head(2 * MOST_DISTINCT), pl.all()
     filled = each.filter(~each.str.to_lowercase().is_in(MISSING))
     whole = top.select(filled.str.contains(_INTEGER).all() & (filled.len() > 0))
+    numbers = filled.cast(pl.Float64, strict=False)
+    like_versions = filled.str.contains(r"^\d+(\.\d\d?)?$").all() & filled.str.contains(r"^[1-9]\d*\.\d?[1-9]").any()
+    like_codes = like_versions | (numbers.n_unique() < filled.n_unique()) | filled.str.contains(r"^-?0\d+$").any()
     fractions = top.select(
-        filled.cast(pl.Float64, strict=False).is_not_null().all()
-        & (filled.n_unique() > MOST_DISTINCT)
+        numbers.is_not_null().all()
+        & ((filled.n_unique() > MOST_DISTINCT) | ~like_codes)
         & (filled.str.contains(".", literal=True) & ~filled.str.contains(NOTATIONS["comma"][0])).any()
     )
     for name, is_whole, has_fractions in zip(cells.columns, whole.row(0), fractions.row(0), strict=True):

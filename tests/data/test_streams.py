@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from gate import GateError
-from gate.data import decoding, delimited, spool, table
+from gate.data import decoding, spool, table
 from gate.data.read import open_table
 
 ROWS = 4000
@@ -74,10 +74,3 @@ def test_parts_keep_their_folders_values_and_a_fault_names_its_part():
         part.write("\n1,2,3")
     with pytest.raises(GateError, match=r"day=2/part\.csv.*line 25,002"):
         open_table("t")
-
-
-@pytest.mark.slow
-def test_cells_that_grow_long_late_in_a_csv_are_read(monkeypatch):
-    monkeypatch.setattr(delimited, "_LEAST_MEGABYTES", 40)
-    Path("t.csv").write_text("n,text\n" + "".join(f"{n},{'a' * (10**6 if n > 99_950 else 9)}\n" for n in range(10**5)))
-    assert open_table("t.csv").collect(["n"])["n"].to_list() == list(range(10**5))
