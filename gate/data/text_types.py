@@ -75,15 +75,15 @@ def plain_types(cells: pl.DataFrame, wanted: Wanted) -> Types:
 
 def parsed(cells: pl.DataFrame, types: Types, wanted: Wanted) -> pl.DataFrame:
     """The columns in `types` as numbers, where each cell is one or is missing, and the others without outer spaces."""
-    numbers = cells[list(types)].cast(dict(types), strict=False)  # type: ignore[arg-type]
-    whole = cells[[name for name, dtype in types.items() if dtype == pl.Int64]]
+    numbers = cells[:, list(types)].cast(dict(types), strict=False)  # type: ignore[arg-type]
+    whole = cells[:, [name for name, dtype in types.items() if dtype == pl.Int64]]
     odd = whole.select(pl.all().str.contains(r"^(\+|-?0\d|-0$)").any())
     unfit = {column.name for column in odd if column.item()}
     for column in (column for column in numbers if column.has_nulls()):
         words = cells[column.name].filter(column.is_null())
         if not words.str.to_lowercase().is_in([""] if wanted.as_written(column.name) else MISSING).all():
             unfit.add(column.name)
-    text = cells[[name for name in cells.columns if name not in types or name in unfit]]
+    text = cells[:, [name for name in cells.columns if name not in types or name in unfit]]
     text = text.select(pl.when((bare := pl.all().str.strip_chars()) != "").then(bare))
     return pl.DataFrame([text[name] if name in text else numbers[name] for name in cells.columns])
 

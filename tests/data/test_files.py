@@ -107,6 +107,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_result(table, expected, name):
     Path(name).write_bytes(FORMS[name](table))
@@ -127,6 +128,7 @@ def test_tables_in_memory_give_the_same_result(table, expected):
         assert judge(data, **POLICY).model_dump(exclude={"title"}) == expected
 
 
+@pytest.mark.slow
 def test_folders_globs_and_urls_give_the_same_result(table, expected, tmp_path):
     table.to_parquet("hive", partition_cols=["region"])
     Path("hive/_SUCCESS").touch()

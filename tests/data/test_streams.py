@@ -9,7 +9,9 @@ import pytest
 
 from gate import GateError
 from gate.data import decoding, spool, table
+from gate.data.names import Wanted
 from gate.data.read import open_table
+from gate.data.text_types import typed_table
 
 ROWS = 4000
 
@@ -40,11 +42,17 @@ LATE = {  # what is written, and what is read
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
 def test_the_last_cells_of_a_csv_count_as_much_as_the_first(encoding):
     text = pl.DataFrame({name: cells for name, (cells, _) in LATE.items()}).write_csv(line_terminator="\r\n")
     Path("t.csv").write_bytes(text.encode(encoding))
     assert whole("t.csv") == {name: values or cells for name, (cells, values) in LATE.items()}
+
+
+def test_plain_numbers_are_parsed_once():
+    readings = [[pl.DataFrame({"n": ["1", "2"], "x": ["0.5", "NA"]})]]
+    assert typed_table("t", readings.pop, Wanted(), point=True).collect(["n", "x"]).rows() == [(1, 0.5), (2, None)]
 
 
 def test_a_key_of_json_lines_may_come_late_or_change_its_type():
@@ -65,6 +73,7 @@ def test_a_key_of_json_lines_may_come_late_or_change_its_type():
     }
 
 
+@pytest.mark.slow
 def test_parts_keep_their_folders_values_and_a_fault_names_its_part():
     for day, count in ((1, 3), (2, 25_000)):
         Path(f"t/day={day}").mkdir(parents=True)
