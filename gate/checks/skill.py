@@ -6,13 +6,14 @@ import numpy as np
 
 from gate.checks.base import CLASSIFIERS, NUMERIC, Check, Evidence, Measurement, NotApplicableError, UndefinedError
 from gate.core.objects import Array, Errors, Objects
-from gate.core.wording import percent
+from gate.core.wording import percent, shorten
 from gate.policy.rule import Rule
 from gate.stats.curves import roc_auc
 
 _MOST_LUCK = 0.1
 _MOST_DRIFT = 3.0  # standard deviations of the target
 _CHANCE = 2.0  # standard errors of a classifier's skill that luck alone may give it
+_SURE = 2.0  # standard errors
 
 
 def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
@@ -39,9 +40,8 @@ def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
         objects.mean((predictions[0] - objects.mean(predictions[0])) ** 2) / variance,
     )
     drifted = 1 - objects.mean((error - drift) ** 2) / variance
-    at_scale = (
-        drift**2 < _MOST_DRIFT**2 * variance and drifted < 3 * explained
-    )  # the slope on the prediction is below 2
+    # The target's slope on the prediction is below 2, and the prediction has less than twice the target's variance.
+    at_scale = drift**2 < _MOST_DRIFT**2 * variance and drifted / 3 < explained < 2
     losses = [pinball] if "quantiles" in model else [pinball, squared]
     return max(
         *(1 - min(loss(1), loss(0.5)) / (loss(0) or math.nan) for loss in losses), drifted if at_scale else -math.inf
@@ -85,6 +85,17 @@ def _of_classes(objects: Objects, model: Errors) -> float:
     return max(kappa, 1 - objects.mean(model["log_loss"]) / entropy) if "log_loss" in model else kappa
 
 
+def _mislabelled(target: Array, label: Array) -> tuple[int, int] | None:
+    """A class, and the label that a model gives it instead: two that are exchanged, or one in another spelling."""
+    size = int(max(target.max(), label.max())) + 1
+    rows, right = np.bincount(target, minlength=size), np.bincount(target[target == label], minlength=size)
+    suspect = (2 * right < rows)[target] & (target != label)
+    pairs, counts = np.unique(target[suspect].astype(np.int64) * size + label[suspect], return_counts=True)
+    usual = (2 * counts - rows[pairs // size]) > _SURE * np.sqrt(rows[pairs // size])
+    given = dict(divmod(pair, size) for pair in pairs[usual].tolist())
+    return next(((a, b) for a, b in given.items() if given.get(b) == a or not (rows[b] or right[a])), None)
+
+
 def _labels(objects: Objects) -> list[tuple[Objects, float]]:
     """Each label's objects, and the size of its rarer class. Pooled, knowing the common labels would be skill."""
     order = np.argsort(objects.shared["output"], kind="stable")
@@ -97,7 +108,7 @@ def _labels(objects: Objects) -> list[tuple[Objects, float]]:
 
 def _measure(evidence: Evidence, rule: Rule) -> Measurement:
     objects, task = evidence.objects, evidence.layout.task
-    if np.ptp(objects.shared["target"]) == 0:
+    if np.ptp(target := objects.shared["target"]) == 0:
         raise (UndefinedError if objects.baseline is None else NotApplicableError)(
             "every target is the same, so no model can show any skill"
         )
@@ -116,16 +127,19 @@ def _measure(evidence: Evidence, rule: Rule) -> Measurement:
     if task.periods and weak and all(_is_fair_forecast(objects, model) for model in weak):
         raise NotApplicableError("the forecasts are at the targets' level, and only hindsight gives a better constant")
     verb = f"beats a constant by {percent(value)}" if value > 0 else "does not beat a constant"
-    doubt = (
-        "The baseline does no better than a constant, so nearly any model would pass beside it. "
-        "See that its column is the right one, in the target's units, with its rows and classes in order."
-    )
-    return Measurement(
-        value,
-        next(iter(baseline), None),
-        sentence=f"The candidate {verb}",
-        doubts={"weak_baseline": doubt} if baseline and baseline[0] < (rule.min or 0) else {},
-    )
+    doubts = {}
+    if baseline and baseline[0] < (rule.min or 0):
+        doubts["weak_baseline"] = (
+            "The baseline does no better than a constant, so nearly any model would pass beside it. "
+            "See that its column is the right one, in the target's units, with its rows and classes in order."
+        )
+    elif baseline and len(task.classes) > 2 and (pair := _mislabelled(target, objects.models[1]["label"])):
+        actual, given = (shorten(task.classes[code]) for code in pair)
+        doubts["weak_baseline"] = (
+            f"The baseline calls most rows of the class '{actual}' '{given}', so a worse model could pass beside it. "
+            "See that it numbers and spells its labels as the target does."
+        )
+    return Measurement(value, next(iter(baseline), None), sentence=f"The candidate {verb}", doubts=doubts)
 
 
 CHECKS = [

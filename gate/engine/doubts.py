@@ -12,6 +12,7 @@ _FEWEST_ROWS, _FEWEST_GROUPS, _FEWEST_WEIGHTED = 10, 4, 25
 _NO_LUCK = 200  # a good classifier may get fewer rows than this all right
 _ROUNDING = 1e-7  # of single precision
 _DWARFED = 0.05
+_OTHER_UNIT = 20  # times
 
 
 def doubts(plan: Plan, measured: Measured, checks: Sequence[CheckResult]) -> Iterator[str]:
@@ -34,8 +35,19 @@ def _of_the_inputs(measured: Measured) -> Iterator[tuple[str, str]]:
     context, layout = measured.scan.context, measured.scan.layout
     numeric = layout.task.kind in NUMERIC
     scale = abs(context.target) if numeric and not layout.task.output_column else 1.0
-    if context.loss <= _ROUNDING * scale and context.rows >= (_FEWEST_ROWS if numeric else _NO_LUCK):
+    # Beside a timestamp, real errors are as small as rounding. The baseline's are then small too, but not the same.
+    has_rival = context.rise_rms and (context.baseline_loss or 0.0) < _OTHER_UNIT * context.loss
+    if context.loss <= _ROUNDING * scale and not has_rival and context.rows >= (_FEWEST_ROWS if numeric else _NO_LUCK):
         yield "perfect_model", "The candidate makes no error at all, so its column may be a copy of the target."
+    if layout.task.kind == "custom" and context.baseline_loss is not None and not (words := layout.task.words).percent:
+        new, old = (words.best - loss for loss in (context.loss, context.baseline_loss))
+        ours, theirs = (old, new) if words.higher_is_better else (context.loss, context.baseline_loss)
+        if 0 < _OTHER_UNIT * ours < theirs:
+            advice = "See that both are in one unit, such as shares or percentages."
+            yield (
+                "weak_baseline",
+                f"The candidate's scores are {theirs / ours:,.0f} times as good as the baseline's. {advice}",
+            )
     tested = [
         case for case in measured.cases if case.scope == 0 and case.bound.rule.min_p_value and case.bound.check.terms
     ]

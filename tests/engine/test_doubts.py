@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from tables import classification_table, judge, regression_table
 
@@ -11,6 +12,14 @@ import gate
 
 def numbers():
     return regression_table(2000)
+
+
+def labels(renamed):
+    """Two equal models, of which the baseline has other names for some classes."""
+    rng = np.random.default_rng(0)
+    target, *guesses = rng.choice(list("abcde"), (3, 1000))
+    new, old = (np.where(rng.random(1000) < 0.7, target, guess) for guess in guesses)
+    return pd.DataFrame({"target": target, "prediction": new, "baseline": pd.Series(old).replace(renamed)})
 
 
 def scores():
@@ -24,6 +33,9 @@ def scores():
         (lambda: numbers().assign(baseline=lambda t: t.baseline.to_numpy()[::-1]), "weak_baseline"),
         (lambda: numbers().assign(baseline=lambda t: np.log(t.baseline)), "weak_baseline"),
         (lambda: numbers().assign(baseline=lambda t: 100 * t.baseline), "weak_baseline"),
+        (lambda: numbers().assign(baseline=lambda t: 1.6 * t.baseline - 0.3 * t.target.mean()), "weak_baseline"),
+        (lambda: labels({"c": "d", "d": "c"}), "weak_baseline"),
+        (lambda: labels({"d": "dee"}), "weak_baseline"),
         (lambda: scores().assign(baseline=lambda t: 1 - t.baseline), "weak_baseline"),
         (lambda: numbers().assign(prediction=lambda t: t.target.astype("float32")), "perfect_model"),
         (lambda: regression_table(6, scale=0.1), "few_rows"),
@@ -71,3 +83,18 @@ def test_segments_inherit_any_rule_of_the_user(limit):
     table = regression_table(3000, broken=2)
     assert judge(table, {"loss": {"max_increase": limit}}, segments=[{"by": "region"}]).verdict == "fail"
     assert judge(table, {"loss": {"max_increase": limit, "in_segments": False}}, segments=[{"by": "region"}]).passed
+
+
+def test_a_class_that_the_baseline_never_learnt_is_no_doubt():
+    assert judge(labels({"d": "c"})).passed
+
+
+def test_small_errors_in_a_timestamp_are_no_copy_of_the_target():
+    assert judge(numbers()[["target", "prediction", "baseline"]] + 1.7e9).passed
+
+
+@pytest.mark.parametrize(("direction", "new", "old"), [("higher_is_better", 50, 1), ("lower_is_better", 2, 100)])
+def test_scores_in_two_units_flatter_no_worse_model(direction, new, old):
+    share = np.random.default_rng(0).random(300)
+    result = judge({"prediction": new * share, "baseline": old * share}, task="custom", direction=direction)
+    assert (result.verdict, "one unit" in result.problems[0]) == ("error", True)
