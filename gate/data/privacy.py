@@ -6,14 +6,15 @@ from typing import Any
 
 import polars as pl
 
-from gate.data.values import TEXT, is_ordered
+from gate.data.values import TEXT, is_ordered, texts
+from gate.policy.values import listed
 from gate.policy.where import BOUNDS, describe
 
 HIDDEN = "(see the report)"
 _FEW_VALUES = 60
 _ABOUT_PEOPLE = re.compile(
     r"(?i)(^|[\W_])(id|uid|uuid|key|user|customer|client|patient|person|employee|member|account|name|username|surname"
-    r"|email|mail|phone|address|ip)$|(?-i:[a-z]I[dD])$"
+    r"|email|mail|phone|address|ip|dob|birth\w*)$|(?-i:[a-z]I[dD])$"
 )
 _PERSONAL = re.compile(r"\w@[\w-]+\.\w|\d{6}|\d\W\d+\W\d{3,}\W\d|(\d+\.){3}\d|^\d+ \w+ \w|(\S+\s+){5}\S")
 """An email address, a long number, a phone number, an IP address, a street address, or free text."""
@@ -29,8 +30,10 @@ def looks_personal(column: str, value: object) -> bool:
 
 def is_public(column: pl.Series, value: object) -> bool:
     """For a column that the gate chose, it takes positive evidence: few values, or a code of up to three letters."""
-    if value is None or column.dtype.is_temporal() or (column.n_unique() <= 2 and not isinstance(value, str)):
+    if value is None or (column.n_unique() <= 2 and not isinstance(value, str)):
         return True
+    if column.dtype.is_temporal():
+        return not _ABOUT_PEOPLE.search(column.name)
     is_code = column.dtype in TEXT and bool(_CODE.fullmatch(str(value)))
     return (is_code or column.n_unique() <= _FEW_VALUES) and not looks_personal(column.name, value)
 
@@ -51,3 +54,11 @@ def _verdicts(column: pl.Series, condition: Any) -> Iterator[bool]:
         yield from _verdicts(column, condition.get("not"))
         if condition.keys() & {*BOUNDS, "contains"}:
             yield (is_ordered(column.dtype) or "contains" in condition) and not _ABOUT_PEOPLE.search(column.name)
+        for phrase in listed(condition.get("contains", [])):
+            yield from (_is_plain_word(column, word) for word in re.findall(r"\w+", str(phrase)))
+
+
+def _is_plain_word(column: pl.Series, word: str) -> bool:
+    """A name always has a capital, and a handle or an address is joined to other signs."""
+    alone = rf"(?:^|[\s(\"'’,;-]){word}(?:$|[\s)\"'’,;:!?-]|\.+(?:\s|$))"
+    return len(word) <= 2 or bool(texts(column).str.contains(alone).any())

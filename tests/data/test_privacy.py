@@ -1,3 +1,4 @@
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,10 @@ MANY = range(300)
         ("number", list(MANY), 7, False),
         ("userId", list(MANY), {"min": 7, "below": 9}, False),
         ("patient", ["aa", "bb", "cc"], "aa", False),
+        ("date_of_birth", [date(1970, 1, day) for day in range(1, 9)], "1970-01-03", False),
+        ("note", ["Refund it.", "I want a refund."], {"contains": "a refund"}, True),
+        ("note", ["Call Quist today", "ask Quist"], {"contains": ["today", "quist"]}, False),
+        ("note", ["write to kari.vik@example.com", "thanks @kari"], {"contains": "kari"}, False),
     ],
 )
 def test_only_values_that_many_share_are_shown(name, values, condition, public):
