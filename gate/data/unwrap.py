@@ -17,6 +17,7 @@ _HIDDEN = "__gate_hidden "
 _CATEGORIES = 10  # so few values are searched as well as categories, where `5+` keeps its name
 _CODES, _GROUP_ROWS = 25, 30  # ... and a few more, beside a word that is common enough to be a group of its own
 _ODD_SHARE = 0.1
+_LISTS_OF_TEXT = (pl.List(pl.String), pl.List(pl.Categorical))
 
 
 def unwrapped(
@@ -32,6 +33,7 @@ def unwrapped(
     chosen = {name: _spelling(found) for name, found in seen.items() if name in ordered or not _are_bare(found)}
     readers = {name: seen[name].reader(spelling) for name, spelling in chosen.items() if spelling}
     odd = [name for name, spelling in chosen.items() if spelling and seen[name].fitting[spelling] < seen[name].cells]
+    readers |= {name: _tags for name in features if table.schema[name] in _LISTS_OF_TEXT}
     return _Unwrapped(table, readers, hidden, odd) if readers or hidden else table
 
 
@@ -43,6 +45,7 @@ def with_odd_cells(table: Table) -> Sequence[str]:
 def as_written(frame: pl.DataFrame, *, hide: bool = True) -> pl.DataFrame:
     """Rows as the user should see them, or with `hide` off, as a model should."""
     written = {name.removeprefix(_WRITTEN): frame[name] for name in frame.columns if name.startswith(_WRITTEN)}
+    written = {name: column for name, column in written.items() if not (hide and column.dtype.is_nested())}
     hidden = [name.removeprefix(_HIDDEN) for name in frame.columns if hide and name.startswith(_HIDDEN)]
     return frame.with_columns(**written).drop(hidden) if written or hidden else frame
 
@@ -54,6 +57,11 @@ def as_whole_numbers(column: pl.Series) -> pl.Series | None:
         if not (whole := text.cast(pl.Int64, strict=False)).cast(pl.String).equals(text):
             return None
     return whole if whole.n_unique() > _CATEGORIES and whole.abs().lt(2**53).all() else None
+
+
+def _tags(column: pl.Series) -> pl.Series:
+    """A list of tags as one text. Few combinations are then searched as categories, and many by their words."""
+    return column.cast(pl.List(pl.String)).list.join(", ")
 
 
 def _are_bare(seen: Seen) -> bool:
@@ -96,7 +104,7 @@ class _Unwrapped(Table):
     odd: Sequence[str]
 
     def __post_init__(self) -> None:
-        types = {name: read(pl.Series(dtype=pl.String)).dtype for name, read in self.readers.items()}
+        types = {name: read(pl.Series(dtype=self.table.schema[name])).dtype for name, read in self.readers.items()}
         self.name, self.schema = self.table.name, pl.Schema({**self.table.schema, **types})
 
     def fold(self, columns: Sequence[str], summarize: Summarize[S], merge: Callable[[S, S], S]) -> S:

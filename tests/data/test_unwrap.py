@@ -127,3 +127,13 @@ def test_a_model_never_gets_the_hashes_of_an_excluded_group():
     policy = {"columns": {"group": "region", "exclude": ["region"]}}
     with pytest.raises(gate.GateError, match=r"'region' is in columns\.exclude"):
         gate.check(regression_table(), model=Model(), policy=policy, mlflow=False, out=None)
+
+
+def test_a_list_of_tags_is_searched_by_its_tags():
+    rng, table = np.random.default_rng(0), regression_table(3000)
+    tags = [list(rng.choice([*"abcdefghijklmnopqrs", "sale"], rng.integers(5), replace=False)) for _ in table.index]
+    factor = np.where(["sale" in own for own in tags], 2, 0.85)
+    table = table.assign(tags=tags, prediction=table.target + factor * (table.prediction - table.target))
+    result = gate.check(table, train=table, mlflow=False)
+    assert pd.read_csv("gate-report/samples/slices/1.csv").tags.str.contains("sale").all()
+    assert (result.verdict, result.slices[0].where) == ("fail", {"tags": {"contains": "sale"}})
