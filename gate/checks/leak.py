@@ -37,6 +37,8 @@ def _measure(evidence: Evidence, rule: ShareRule) -> Measurement:
     moments = evidence.moments
     fall, error = moments.mean[1] - moments.mean[0], standard_error(moments.covariance, [-1, 1])
     found = replace(from_means(moments, 1, _fall), test=t_test("paired t-test", fall, error, moments.units, sides=1))
+    if found.value == 0:
+        return replace(found, sentence="The loss did not fall, so nothing points to a leak")
     if rule.max is None or found.value <= rule.max:
         return found
     sentence = f"The loss is {percent(found.value)} below the baseline's, which may be too good to be true"

@@ -40,7 +40,7 @@ def _measure(evidence: Evidence, rule: TailsRule) -> Measurement:
     baseline = "" if found.baseline is None else f", against the baseline's {other:,}"
     sentence = f"{counted(own, 'prediction')} {'is' if own == 1 else 'are'} far off{baseline}"
     remark = f"far off is a loss of {figure(threshold)}{beyond}"
-    return replace(found, sentence=sentence, unit=rows, remark=remark, details={"threshold": threshold})
+    return replace(found, sentence=sentence, unit=int(rows), remark=remark, details={"threshold": threshold})
 
 
 CHECKS = [

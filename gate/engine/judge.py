@@ -32,17 +32,14 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
         )
     notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
     shown = [(case, result) for case, result in judged if not plan.scopes[case.scope].outside]
-    failed = {(result.check, result.segment) for _, result in shown if result.status == "fail"}
-    return [
-        result.model_copy(update={"repeats": True}) if _repeats(case, failed) else result for case, result in shown
-    ], notes
+    told = {(one.check, one.segment, one.status) for _, one in shown if one.status in ("fail", "inconclusive")}
+    return [one.model_copy(update={"repeats": _repeats(case, one, told)}) for case, one in shown], notes
 
 
-def _repeats(case: Case, failed: set[tuple[str, str | None]]) -> bool:
-    """A finding is told once, by the check that it follows from."""
-    return case.measurement is not None and any(
-        (name, case.segment) in failed for name in case.measurement.follows_from
-    )
+def _repeats(case: Case, result: CheckResult, told: set[tuple[str, str | None, Status]]) -> bool:
+    """A finding is told once, by the check that it follows from, unless that check is less sure of it."""
+    sources = case.measurement.follows_from if case.measurement else ()
+    return any((name, case.segment, status) in told for name in sources for status in ("fail", result.status))
 
 
 def verdict(checks: Sequence[CheckResult], doubts: Sequence[str]) -> Verdict:

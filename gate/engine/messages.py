@@ -15,13 +15,13 @@ def sentence(assessed: Assessment) -> str:
     options = [f"{key} = {value}" for key, value in assessed.case.bound.options.items() if key in ("k", "class")]
     title = check.title + (f" ({', '.join(options)})" if options else "")
     limits = [limit for limit in assessed.limits if limit.past] or assessed.limits
-    shown = [_limit(assessed, limit) for limit in limits]
+    shown = [f"{_kind(assessed, limit)} {_limit(assessed, limit)}" for limit in limits]
     compared = (
         found.baseline is not None and (not limits or any(limit.slope for limit in limits)) and check.compares(rule)
     )
     value = _change(assessed, found, limits) if compared else f"is {_shown(assessed, found.value)}"
     text = found.sentence or f"{title} {value}"
-    text += f" (limit {' and '.join(shown)})" if shown else ""
+    text += f" ({' and '.join(shown)})" if shown else ""
     text += f"; {found.remark}" if found.remark else ""
     if assessed.test and rule.min_p_value is not None and (assessed.past or not limits):
         name = "" if limits else f"{assessed.test.method} "
@@ -40,7 +40,7 @@ def _shown(assessed: Assessment, value: float) -> str:
 def _change(assessed: Assessment, found: Measurement, limits: "list[Limit] | tuple[Limit, ...]") -> str:
     assert found.baseline is not None
     change, stated = found.value - found.baseline, assessed.case.rule.limits
-    if change == 0:
+    if abs(change) <= 1e-12 * abs(found.baseline):
         return f"is unchanged at {_shown(assessed, found.value)}"
     relative = found.baseline != 0 and all(
         isinstance(stated[limit.key], str) and not limit.floored for limit in limits if limit.slope
@@ -52,14 +52,26 @@ def _change(assessed: Assessment, found: Measurement, limits: "list[Limit] | tup
     return f"{'rose' if change > 0 else 'fell'} {amount}, from {old} to {new}"
 
 
+def _kind(assessed: Assessment, limit: Limit) -> str:
+    """A limit that is shown as a change has a sign instead."""
+    found = assessed.case.measurement
+    return "minimum" if limit.key == "min" or (limit.side < 0 and found and found.unit is not None) else "limit"
+
+
+def _in_units(value: float, unit: float, side: int = 1) -> str:
+    """A unit that is a whole number counts objects, and a limit of 0.1 objects allows none."""
+    if isinstance(unit, int) and math.isfinite(value):
+        return f"{side * math.floor(round(side * value * unit, 6)):,}"
+    return figure(value * unit, 3)
+
+
 def _limit(assessed: Assessment, limit: Limit) -> str:
     rule, check = assessed.case.rule, assessed.case.bound.check
     amount = rule.floor if limit.floored else rule.limits[limit.key]
-    found, least = assessed.case.measurement, "" if limit.side > 0 else "at least "
-    if found and found.unit is not None:
-        return least + figure(limit.bound * found.unit, 3)
+    if (found := assessed.case.measurement) and found.unit is not None:
+        return _in_units(limit.bound, found.unit, limit.side)
     if limit.key in ("min", "max"):
-        return least + _shown(assessed, limit.bound)
+        return _shown(assessed, limit.bound)
     if check.baseline == "inside":
         return amount if isinstance(amount, str) else f"{amount:g} absolute"
     sign = "-" if (limit.side < 0) != str(amount).startswith("-") else "+"
@@ -74,7 +86,7 @@ def within_noise(assessed: Assessment, reruns: int) -> str:
     assert found is not None
     assert reach is not None
     if found.unit is not None:
-        amount = figure(((found.baseline or 0.0) + reach) * found.unit, 3)
+        amount = _in_units((found.baseline or 0.0) + reach, found.unit)
     elif any(isinstance(limit, str) for limit in assessed.case.rule.limits.values()) and found.baseline:
         amount = f"a change of {percent(reach / abs(found.baseline))}"
     elif found.baseline is None and not isinstance(assessed.case.rule.max_increase, float):

@@ -7,7 +7,7 @@ from gate.core.result import Result
 from gate.core.wording import shorten
 from gate.report import leaderboard
 from gate.report.story import headline, slices, story
-from gate.report.wording import setting, slice_figures, slice_name
+from gate.report.wording import noise, setting, slice_figures, slice_name
 
 MOST_BYTES = 55_000  # leaves room for more in a GitHub comment of 65,536 characters
 _MOST_BULLETS = 10
@@ -21,7 +21,7 @@ def markdown(result: Result, most_bytes: int = MOST_BYTES) -> str:
     leading = told.breaches[:_MOST_BULLETS]
     head += [*(f"- **{_text(c.label, 120)}**: {_text(c.message, 600)}" for c in leading), ""] if leading else []
     head += [*_bullets("Regressed", told.also_hurt), *_bullets("Why", told.causes)]
-    head += [for_markdown(setting(result)), ""] if result.checks else []
+    head += [for_markdown(f"{setting(result)} {noise(result)}".strip()), ""] if result.checks else []
 
     tail = _bullets("Notes", result.notes)
     for kind in ("weak", "strong"):

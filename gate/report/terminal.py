@@ -8,7 +8,7 @@ from gate.core.result import CheckResult, Result
 from gate.core.wording import shorten
 from gate.report import leaderboard
 from gate.report.story import headline, story, to_open
-from gate.report.wording import setting
+from gate.report.wording import noise, setting
 
 _MOST_CHECKS, _MOST_LINES = 20, 3
 _COLOURS = {"fail": 31, "error": 31, "warn": 33, "inconclusive": 33, "pass": 32, "skipped": 2}
@@ -37,7 +37,7 @@ def summary(result: Result, *, colour: bool = False) -> str:
         *leaderboard.for_terminal(result, paint),
         [
             paint(headline(result), result.verdict),
-            *([for_log(setting(result))] if result.checks else []),
+            *(for_log(line) for line in (setting(result), noise(result)) if line and result.checks),
             *(f"  {for_log(problem)}" for problem in result.problems),
         ],
         table[: len(told.breaches)],

@@ -47,9 +47,10 @@ def setting(result: Result) -> str:
 def noise(result: Result) -> str:
     """What the tests allowed for besides sampling."""
     found, sentences = result.noise, []
-    if found and found.source and found.loss:
+    if found and found.source and found.loss is not None:
         source = f"Measured on {counted(found.reruns, 'rerun')}" if found.reruns else "Estimated from this table"
-        sentences.append(f"{source}, retraining alone may raise the mean loss by {percent(found.loss)}.")
+        effect = f"may raise the mean loss by {percent(found.loss)}" if found.loss > 0 else "explains no rise in loss"
+        sentences.append(f"{source}, retraining alone {effect}.")
     if found and found.dependence:
         sentences.append(f"The tests allow for {result.words.objects} that share their {listing(found.dependence)}.")
     return " ".join(sentences)

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from tables import regression_table
+from tables import judge, regression_table
 
 import gate
 from gate.core.result import Cause, CheckResult, Noise, Result, SliceResult, Words
@@ -91,3 +91,22 @@ def test_a_rule_that_passed_is_never_drawn_in_the_red():
     figures = {"value": 0.9, "allowed": (None, 0.5)}
     assert gauge(rule("gini", "pass", **figures)) is None
     assert gauge(rule("gini", "warn", **figures)).value > gauge(rule("gini", "warn", **figures)).allowed[1]
+
+
+def test_a_pass_says_what_noise_it_allowed_for_and_gives_limits_that_can_be_met():
+    result = judge(regression_table(scale=1.01))
+    for text in (str(result), markdown(result)):
+        assert "Estimated from this table, retraining alone explains no rise in loss." in text
+    said = {check.check: check.message for check in findings(result)}
+    assert ("(limit 0)" in said["tails"], "(minimum 0.1%)" in said["skill"], "did not fall" in said["leak"]) == (
+        True,
+    ) * 3
+
+
+def test_an_inconclusive_rise_of_the_whole_table_is_told_once():
+    rule = {"max_increase": "19%", "min_p_value": 0.01}
+    result = judge(
+        regression_table(15, scale=1.5), {"loss": rule | {"min_p_value": 1e-9}, "slices": rule | {"min_p_value": 1e-9}}
+    )
+    assert [check.status for check in result.checks] == ["inconclusive"] * 2
+    assert [check.check for check in findings(result)] == ["loss"]
