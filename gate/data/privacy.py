@@ -60,5 +60,5 @@ def _verdicts(column: pl.Series, condition: Any) -> Iterator[bool]:
 
 def _is_plain_word(column: pl.Series, word: str) -> bool:
     """A name always has a capital, and a handle or an address is joined to other signs."""
-    alone = rf"(?:^|[\s(\"'’,;-]){word}(?:$|[\s)\"'’,;:!?-]|\.+(?:\s|$))"
+    alone = rf"(?:^|[^\w@.]){word}(?:$|[^\w@.]|\.\W|\.$)"
     return len(word) <= 2 or bool(texts(column).str.contains(alone).any())
