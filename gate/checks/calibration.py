@@ -16,6 +16,7 @@ from gate.stats.significance import Test
 
 class CalibrationRule(ShareRule):
     bins: int = Field(default=10, ge=1, le=1000)
+    """How many bins of equal width the probabilities are cut into."""
 
 
 def _bin(model: Errors, bins: int) -> Array:

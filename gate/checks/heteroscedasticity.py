@@ -21,8 +21,9 @@ _FLOOR = 1e-3  # the smallest spread, as a share of the largest, so that a bin o
 
 class HeteroscedasticityRule(Rule):
     test: Literal["levene", "bartlett", "fligner"] = "levene"
+    """Each equals SciPy's. Levene's is on medians. Bartlett's rejects whenever tails are heavy."""
     bins: int | None = Field(default=None, ge=2, le=1000)
-    """Default: 5, or one for each value of a column that has up to 12."""
+    """How many quantile bins. Default: 5, or one for each value of a column that has up to 12."""
     by: Label = "prediction"
     """`prediction`, `target` or a column. A text column's values are the bins."""
 

@@ -28,8 +28,9 @@ class ParityRule(Rule):
     min_rows: int = Field(default=30, ge=2, le=10**9)
     """Smaller groups are left out, and counted."""
     label: Label | None = Field(default=None, alias="class")
+    """Passed on to the metric."""
     k: int | None = Field(default=None, ge=1, le=10**9)
-    """This and `class` are passed on to the metric."""
+    """Passed on to the metric."""
 
     @property
     def columns(self) -> list[str]:

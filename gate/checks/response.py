@@ -22,17 +22,19 @@ if TYPE_CHECKING:
 
 class ResponseRule(ShareRule):
     feature: Label
+    """The numeric column to sweep."""
     direction: Literal["increasing", "decreasing"]
     """How the prediction should move as the feature rises."""
     change: Change = "10%"
     """How far the feature is swept each way: 10% is of its value, 0.1 is absolute."""
     steps: int = Field(default=5, ge=1, le=100)
-    """On each side."""
+    """The steps on each side."""
     min_change: Size = 1e-9
     """A prediction is flat if the full change, either way, moves it by no more than this share of itself."""
     tolerance: Share = 0.1
     """A move the wrong way counts from this share of the range that the object's prediction covers."""
     rows: int = Field(default=2000, ge=1, le=100_000)
+    """How many random rows are swept."""
 
     @field_validator("change")
     @classmethod

@@ -26,6 +26,7 @@ class SlicesRule(Rule):
     min: None = None
     max_decrease: None = None
     min_rows: int = Field(default=10, ge=2, le=10**9)
+    """The rows in the smallest slice."""
     min_loss: Size = 0.25
     """A relative increase is measured against at least this share of the baseline's mean loss."""
     max_shift: Size | None = None

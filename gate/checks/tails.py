@@ -17,7 +17,7 @@ class TailsRule(ShareRule):
     times: float = Field(default=10, gt=0)
     """An error is extreme above this many times the typical loss."""
     least: float = Field(default=0, ge=0)
-    """... and above this loss."""
+    """An extreme error must also be above this loss."""
     own: bool = False
     """Counts only what a model adds to the other model's loss on the same object. Outliers of the data then cancel."""
 

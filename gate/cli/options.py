@@ -27,7 +27,7 @@ def _table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--task",
         metavar="T",
-        help="regression, binary, multiclass, multilabel, ranking, segmentation, attention, text or custom",
+        help="regression, binary, multiclass, multilabel, ranking, segmentation, attention, text, forecast or custom",
     )
     parser.add_argument("--target", metavar="COL", help="the column of true values")
     parser.add_argument("--baseline", metavar="COL", help="the production model's column or pattern")
@@ -70,7 +70,7 @@ def _judging_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-report", dest="report", action="store_false", help="skip charts, HTML and explanations")
 
 
-def _parser() -> argparse.ArgumentParser:
+def parser() -> argparse.ArgumentParser:
     layout = argparse.RawDescriptionHelpFormatter
     top = _Parser(
         prog="gate", description="Judges a model's errors against a policy.", epilog=_EXITS, formatter_class=layout
@@ -136,4 +136,4 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
         folder = Folder(only_out.parse_known_args(arguments)[0].out)
         with folder.locked():
             folder.clear(inputs=[*arguments, *(word.partition("=")[2] for word in arguments)])
-    return _parser().parse_args(arguments)
+    return parser().parse_args(arguments)

@@ -25,11 +25,15 @@ class Words(Record):
     """What a task calls its objects, and the figure that its users know."""
 
     object: str = "row"
+    """What one object is called."""
     objects: str = "rows"
+    """Its plural."""
     score: str | None = None
     """Such as `NDCG@10`. It is `best` less the loss where higher is better, and otherwise `best` plus the loss."""
     best: float = 0.0
+    """The score of a perfect object."""
     higher_is_better: bool = False
+    """Of the score."""
     percent: bool = False
     """Whether the score reads best as a percentage."""
 
@@ -43,21 +47,28 @@ class Words(Record):
 
 class CheckResult(Record):
     check: str
+    """Its name in the policy."""
     segment: str | None = None
+    """Null for the whole table."""
     public_segment: str | None = None
     """What logs and pull requests call the segment, if its name could be one person's."""
     status: Status
     value: float | None = None
+    """The candidate's."""
     baseline_value: float | None = None
+    """The baseline's."""
     interval: tuple[float, float] | None = None
     """95%, of the value."""
     change_interval: tuple[float, float] | None = None
     """95%, of the value less the baseline's."""
     statistic: float | None = None
+    """Of the test."""
     p_value: float | None = None
+    """Of the textbook test; for a rule with limits and `min_p_value`, of the test against the limit."""
     adjusted_p_value: float | None = None
     """After the correction for testing many segments. Where there is one, it is what the rule was judged by."""
     method: str | None = None
+    """The test's name."""
     limit: dict[str, float | str] = Field(default_factory=dict)
     """The rule's thresholds, as the policy has them."""
     allowed: tuple[float | None, float | None] = (None, None)
@@ -65,14 +76,18 @@ class CheckResult(Record):
     options: dict[str, Any] = Field(default_factory=dict)
     """The check's own options that the rule sets, such as `k`."""
     message: str
+    """The finding, in a sentence."""
     advice: str = ""
     """What to do about a breach."""
     percent: bool = False
     """Whether the value reads best as a percentage."""
     severity: Literal["fail", "warn"] = "fail"
     higher_is_better: bool = False
+    """Of the value."""
     rows: int = 0
+    """How many were judged."""
     sampled: bool = False
+    """Whether the value comes from a sample of them."""
     line: int | None = None
     """The rule's line in the policy file."""
     waiver: str | None = None
@@ -82,6 +97,7 @@ class CheckResult(Record):
     repeats: bool = False
     """Whether another breached rule already tells this finding."""
     details: dict[str, Any] = Field(default_factory=dict)
+    """The check's own figures."""
 
     @property
     def label(self) -> str:
@@ -96,12 +112,17 @@ class CheckResult(Record):
 class SliceResult(Record):
     kind: Literal["regressed", "weak", "strong"]
     where: dict[str, Any]
+    """Its rule, as a policy would write it."""
     description: str = ""
     """The rule in words, for logs and pull requests: without values that could be one person's."""
     rows: int
+    """How many meet that rule."""
     loss: float
+    """The candidate's mean loss there."""
     baseline_loss: float | None
+    """The baseline's."""
     p_value: float
+    """Corrected for the search."""
     within_noise: bool = False
     """Whether retraining alone may have made this regression."""
     shift: float | None = None
@@ -114,11 +135,17 @@ class ClassResult(Record):
     model_config = ConfigDict(populate_by_name=True, serialize_by_alias=True)
 
     label: str = Field(alias="class")
+    """The true label."""
     rows: int
+    """How many have it."""
     recall: float
+    """The candidate's."""
     baseline_recall: float | None
+    """The baseline's."""
     loss: float
+    """The candidate's mean loss on those rows."""
     baseline_loss: float | None
+    """The baseline's."""
     mistaken_for: str | None
     """The class that the candidate most often gives in its place."""
 
@@ -129,6 +156,7 @@ class Noise(Record):
     source: Literal["reruns", "table"] | None = None
     """Where retraining noise was measured. None if no rule allows for it."""
     reruns: int = 0
+    """How many were used."""
     loss: float | None = None
     """The rise in the table's mean loss that retraining alone may make, as a share."""
     group_loss: float | None = None
@@ -138,40 +166,51 @@ class Noise(Record):
     dependence_found: bool = False
     """Whether the gate found them, and the policy did not state them."""
     independent_units: float | None = None
+    """How many independent groups the rows amount to."""
 
 
 class Cause(Record):
     kind: CauseKind
     feature: str | None = None
+    """The one to blame, if any."""
     where: dict[str, Any] = Field(default_factory=dict)
     """That of a regressed slice. It is empty for the whole table."""
     explains: float
     """The share of the rise in loss there that goes away on held-out rows when the cause is undone."""
     message: str
+    """The cause, in words."""
 
 
 class Opportunity(Record):
     action: str
+    """What was tried."""
     features: list[str] = Field(default_factory=list)
+    """Those that it uses most."""
     gain: float
     """The share of the candidate's loss that it saves on held-out rows."""
     interval: tuple[float, float]
     """95%, of the gain."""
     message: str
+    """The opportunity, in words."""
 
 
 class ErrorModel(Record):
     auc: float
+    """The held-out ROC-AUC."""
     importances: dict[str, float]
+    """The leading features, each with its mean absolute SHAP value in log-odds."""
     directions: dict[str, str] = Field(default_factory=dict)
     """For each important feature, in words, which of its values mark the objects."""
     p_value: float | None = None
+    """Of the test that the ROC-AUC is above 0.5."""
 
 
 class Candidate(Record):
     name: str
+    """Its column, file or model."""
     verdict: Verdict
     mean_loss: float
+    """Over the whole table."""
     change: float | None = None
     """Its mean loss less the baseline's, as a share of the baseline's."""
     change_interval: tuple[float, float] | None = None
@@ -189,9 +228,11 @@ class Lead(Record):
     """Of the winner over the other passing candidate that comes closest to it."""
 
     over: str
+    """That candidate's name."""
     size: float
     """That candidate's mean loss less the winner's. It is negative where the winner won by doing less harm."""
     interval: tuple[float, float] | None
+    """95%, of the size."""
     p_value: float
     """Like the interval, it is corrected for the number of candidates."""
 
@@ -200,17 +241,22 @@ class Leaderboard(Record):
     """Also saved alone, as comparison.json."""
 
     winner: str | None
+    """Its name, or null."""
     message: str
     """Why it won, and how sure that is."""
     lead: Lead | None = None
+    """Over the other passing candidate that comes closest."""
     baseline_mean_loss: float | None = None
+    """Null without a baseline."""
     candidates: list[Candidate]
     """The winner, then the others by their verdict and their mean loss."""
 
 
 class Result(Record):
     format_version: int = FORMAT_VERSION
+    """Of this file's layout."""
     gate_version: str = __version__
+    """The release that wrote it."""
     verdict: Verdict
     problems: list[str] = Field(default_factory=list)
     """Why the model could not be judged."""
@@ -219,28 +265,41 @@ class Result(Record):
     title: str = ""
     """The model and the data, such as `demand/3 on march.parquet`."""
     task: str | None = None
+    """As stated or inferred."""
     loss: str | None = None
+    """Its name."""
     words: Words = Field(default_factory=Words)
+    """What the task calls its objects and its score."""
     columns: dict[str, str] = Field(default_factory=dict)
     """What was read as the `target`, the `prediction` and the `baseline`."""
     rows: int = 0
+    """How many objects were judged."""
     dropped_rows: int = 0
+    """How many were left out."""
     mean_loss: float | None = None
+    """The candidate's."""
     baseline_mean_loss: float | None = None
+    """The baseline's."""
     fingerprint: str | None = None
-    """Of the ids and targets. The part before the dash names the hash, and only equal hashes can be compared."""
+    """A hash of the ids (else the features) and targets, in any order. The part before the dash names the hash."""
     models: dict[str, str] = Field(default_factory=dict)
     """The registered `candidate` and `baseline` as models:/NAME/VERSION, and the `baseline_alias` asked for."""
     policy_source: str | None = None
+    """Where the policy came from."""
     policy: dict[str, Any] = Field(default_factory=dict)
+    """The resolved policy, without the names of its excluded columns."""
     checks: list[CheckResult] = Field(default_factory=list)
+    """One entry for each rule and segment."""
     slices: list[SliceResult] = Field(default_factory=list)
+    """Regressed, then weak, then strong; the strongest first."""
     not_searched: dict[str, str] = Field(default_factory=dict)
     """The columns that the search for slices left out, each with the reason."""
     classes: list[ClassResult] = Field(default_factory=list)
     """The worst change first."""
     noise: Noise | None = None
+    """What the tests allowed for."""
     error_model: ErrorModel | None = None
+    """What tells the worst objects from the others."""
     regression_model: ErrorModel | None = None
     """The error model of the most regressed objects."""
     causes: list[Cause] = Field(default_factory=list)
@@ -250,7 +309,9 @@ class Result(Record):
     leaderboard: Leaderboard | None = None
     """Where several candidates were judged. This is then the result of its first."""
     next_steps: list[str] = Field(default_factory=list)
+    """Advice, in sentences."""
     notes: list[str] = Field(default_factory=list)
+    """What the gate decided or left out, in sentences."""
     samples: dict[str, str] = Field(default_factory=dict)
     """The file of each debug sample: `worst`, `best`, `regressed`, and `segment NAME`."""
     files: list[str] = Field(default_factory=list)

@@ -53,21 +53,25 @@ def rules_of(checks: Checks | None) -> Iterator[tuple[str, int, Rule]]:
 
 class Columns(TaskColumns):
     target: Label | None = None
+    """The true value or label."""
     prediction: Label | None = None
-    """A column, or a pattern such as proba_* where * is the class or the quantile."""
+    """The candidate's column, or a pattern such as proba_* where * is the class or the quantile."""
     baseline: Label | None = None
+    """The production model's column or pattern."""
     reruns: Names = Field(default_factory=list)
     """Other runs of the baseline's pipeline: columns, patterns or files."""
     confidence: Label | None = None
     """The probability of the label that the candidate predicts. Default: its column's name and `_confidence`."""
     baseline_confidence: Label | None = None
+    """Likewise for the baseline."""
     id: Label | list[Label] | None = None
-    """Joins a baseline file, and names debug samples. Several columns make one key."""
+    """Joins a baseline file, and names debug samples. Several columns make one key, and each is still a feature."""
     group: Names | None = None
     """Rows that share a value of any of these columns are not independent. Default: the gate looks for one."""
     time: Label | None = None
     """Rows that are near in this date or number are not independent."""
     weight: Label | None = None
+    """A weight of zero or more for each row. Rows of weight zero are left out, and counted."""
     features: Names | None = None
     """The columns to search and show. Default: all the others."""
     text: Names = Field(default_factory=list)
@@ -75,7 +79,7 @@ class Columns(TaskColumns):
     embedding: Names = Field(default_factory=list)
     """Columns of lists, or patterns such as emb_*, to search by their clusters. Those too are found unasked."""
     exclude: Names = Field(default_factory=list)
-    """Columns that are never read, shown or logged."""
+    """Columns, or patterns such as pii_*, to keep out of every output, slice and log."""
 
     @property
     def key(self) -> list[str]:
@@ -96,7 +100,9 @@ def _predicts(value: Any) -> Any:
 
 class Segment(Section):
     name: Label | None = None
+    """What the outputs call it. Default: its condition."""
     where: Where | None = None
+    """The conditions that its rows meet, by column."""
     by: Names = Field(default_factory=list)
     """One segment for each value, or each combination of values."""
     min_rows: int = Field(default=30, ge=1, le=10**9)
@@ -118,8 +124,11 @@ class Segment(Section):
 
 class Samples(Section):
     worst: int = Field(default=100, ge=0, le=100_000)
+    """How many of the rows with the highest loss are saved."""
     best: int = Field(default=100, ge=0, le=100_000)
+    """How many of the rows with the lowest loss are saved."""
     regressed: int = Field(default=100, ge=0, le=100_000)
+    """How many of the rows whose loss rose most are saved. Each regressed slice gets ten times as many."""
 
 
 def _day(value: Any) -> date:
@@ -137,6 +146,7 @@ class Waiver(Section):
     where: Where | None = None
     """Narrows the waiver to these rows: the rule must hold on all the others."""
     reason: str = Field(min_length=1)
+    """Why the breach is accepted. Every output shows it."""
     expires: Annotated[date, BeforeValidator(_day)]
     """The last day (UTC) on which the waiver works."""
 
@@ -158,21 +168,27 @@ _PREDICTS_SCHEMA = {"anyOf": [{"enum": ["mean", "median"]}, {"type": "object", "
 
 class Policy(TaskOptions, ClassifierOptions):
     task: TaskName | None = None
+    """The kind of problem. Default: inferred, where the inputs leave no doubt."""
     predicts: Annotated[Predicts | None, BeforeValidator(_predicts), WithJsonSchema(_PREDICTS_SCHEMA)] = None
+    """`mean`, `median`, `{quantile: 0.9}` or a list of quantiles. Default: the mean, or what the columns' names say."""
     loss: Annotated[str, AfterValidator(_known_loss), WithJsonSchema(_LOSS_SCHEMA)] | None = None
     """A built-in loss, or one that a plugin registers."""
     columns: Columns = Field(default_factory=Columns)
+    """Which column is what."""
     missing_target: Literal["error", "drop"] = "error"
+    """`drop` leaves out the rows that have no target, and counts them in every output."""
     join: Literal["id", "position"] = "id"
     """How the rows of a baseline file are matched."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark of a CSV file whose numbers all look like 1.234 or 1,234."""
     checks: Checks | None = None
-    """Default: the built-in default policy's."""
+    """The rules, by check: one rule or a list. Exactly these run. Default: the built-in default policy's."""
     segments: list[Segment] = Field(default_factory=list, max_length=limits.SEGMENTS)
+    """Parts of the table that are judged on their own."""
     correction: Literal["holm", "none"] = "holm"
     """How p-values are corrected for testing many segments."""
     inconclusive: Literal["warn", "fail"] = "warn"
+    """Whether a value that is past its limit on weak evidence only warns, or blocks."""
     plugins: Names = Field(default_factory=list)
     """Python modules to import, which register losses and checks of your own. This runs their code."""
     accept: Annotated[list[Doubt], BeforeValidator(listed, json_schema_input_type=Doubt | list[Doubt])] = Field(
@@ -180,7 +196,9 @@ class Policy(TaskOptions, ClassifierOptions):
     )
     """What would otherwise stop the gate from passing a model, because it looks like a mistake in the inputs."""
     waivers: list[Waiver] = Field(default_factory=list)
+    """Known breaches to let through."""
     samples: Samples = Field(default_factory=Samples)
+    """The sizes of the debug samples."""
 
     @model_validator(mode="before")
     @classmethod

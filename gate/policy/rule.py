@@ -24,8 +24,9 @@ class Rule(Section):
     min_p_value: Probability | None = None
     """Alone: the level of the textbook test. With limits: the evidence needed that a limit is really passed."""
     allow_churn: bool | None = None
-    """Whether a change must also be larger than retraining alone makes. Default: where reruns are given."""
+    """Whether a change must also exceed retraining noise. Default: with reruns, a limit and a `min_p_value`."""
     severity: Literal["fail", "warn"] = "fail"
+    """Whether a breach blocks, or only warns."""
     together_with: str | None = None
     """Counts as a breach only while a rule of this other check is breached too."""
     when: Literal["always", "no_baseline", "binary"] = "always"

@@ -25,7 +25,7 @@ class TaskColumns(Section):
     output_length: Label | None = None
     """Attention: the number of output steps of a padded matrix."""
     baseline_output_length: Label | None = None
-    """Default: `output_length`."""
+    """Attention: the same for the baseline. Default: `output_length`."""
 
 
 class RankingOptions(Section):
@@ -36,7 +36,7 @@ class RankingOptions(Section):
     min_relevance: Number | None = Field(default=None, gt=0)
     """The relevance from which an item counts for MAP, MRR, precision and recall. Default: any above 0."""
     order: Literal["descending", "ascending"] | None = None
-    """Scores put the highest first; ranks and distances put the lowest first."""
+    """Whether the highest or the lowest score is first. Default: ascending for `rank` and `position` only."""
     ties: Literal["average", "item"] | None = None
     """Tied scores count as the mean over their orders, or are ordered by item id, descending, as in trec_eval."""
     unanswered: Literal["zero"] | None = None
@@ -88,6 +88,10 @@ class TaskOptions(Section):
     tweedie_power: Number = Field(default=1.5, gt=1, lt=2)
     """Of the `tweedie` loss: near 1 it is like Poisson's, and near 2 like the gamma's."""
     ranking: RankingOptions = Field(default_factory=RankingOptions)
+    """Options of the ranking task."""
     segmentation: SegmentationOptions = Field(default_factory=SegmentationOptions)
+    """Options of the segmentation task."""
     attention: AttentionOptions = Field(default_factory=AttentionOptions)
+    """Options of the attention task."""
     text: TextOptions = Field(default_factory=TextOptions)
+    """Options of the text task."""
