@@ -5,15 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from gate.core.objects import Errors, Objects
-from gate.core.problems import GateError
-from gate.core.wording import counted, listing, percent
+from gate.core.wording import counted, percent
 from gate.data.sample import Sample
 from gate.engine.dependence import with_found_dependence
 from gate.engine.plan import Plan
 from gate.tasks.layout import Layout
 
-_OTHER_PIPELINE = 0.05
-_NO_RERUN = 3.0
+_RERUN, _VERSION = 1.5, 1.05  # the largest ratio between the losses of two runs of one pipeline
 _CLEAR_LEAN = 0.1  # in typical errors
 
 
@@ -29,12 +27,13 @@ def refitted(plan: Plan, layout: Layout, sample: Sample) -> tuple[Layout, list[s
             "One model aims at the mean of the targets and the other nearer their median, which absolute errors would "
             "reward. So the loss is the squared error. If the median is wanted, say `predicts: median`."
         )
-    if others := _no_reruns(layout, sample.uniform().objects):
+    most = _RERUN if layout.extrapolates else _VERSION
+    if others := _no_reruns(layout, sample.uniform().objects, most):
         kept = tuple(name for name in layout.comparison.reruns if name not in others)
         layout = replace(layout, comparison=replace(layout.comparison, reruns=kept))
         notes.append(
-            f"Left out {counted(len(others), 'earlier version')} whose loss is more than {percent(_OTHER_PIPELINE)} "
-            "from the baseline's: that is another pipeline, not retraining noise."
+            f"Left out {counted(len(others), 'rerun')} whose loss is more than {percent(most - 1)} from the baseline's."
+            " That is another pipeline, and its difference would excuse a real regression."
         )
     if plan.looks_for_dependence and (found := with_found_dependence(sample, layout)):
         layout = found
@@ -56,18 +55,9 @@ def _aim_at_different_centres(objects: Objects) -> bool:
     return bool(lean > _CLEAR_LEAN * typical and from_median(further) < from_median(nearer) - chance)
 
 
-def _no_reruns(layout: Layout, objects: Objects) -> list[str]:
-    """Earlier versions that differ too much to count as reruns. A stated rerun that does is refused."""
-    baseline = objects.mean(objects.models[1]["loss"]) or np.nan
-    ratios = {
-        n: objects.mean(run["loss"]) / baseline for n, run in zip(layout.comparison.reruns, objects.reruns, strict=True)
+def _no_reruns(layout: Layout, objects: Objects, most: float) -> list[str]:
+    baseline = objects.mean(objects.models[1]["loss"])
+    losses = {
+        name: objects.mean(run["loss"]) for name, run in zip(layout.comparison.reruns, objects.reruns, strict=True)
     }
-    if not layout.extrapolates:
-        return [name for name, ratio in ratios.items() if not abs(ratio - 1) <= _OTHER_PIPELINE]
-    for name, ratio in ratios.items():
-        if ratio > _NO_RERUN:
-            raise GateError(
-                f"'{listing(layout.task.models[name], 2)}' has {ratio:.3g} times the baseline's loss. That is no rerun "
-                "of its pipeline, and would excuse any regression. Leave it out of --reruns."
-            )
-    return []
+    return [name for name, loss in losses.items() if not baseline / most <= loss <= baseline * most]

@@ -7,7 +7,6 @@ import statsmodels.api as sm
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 from tables import judge, measure, regression_table
 
-import gate
 from gate.stats.dependence import intraclass
 
 
@@ -93,9 +92,10 @@ def test_the_candidate_must_be_worse_than_the_reruns_differ():
     assert measure(with_reruns(0.97, 1.02, 1.03, candidate=1.06), "loss", exact, columns=reruns).status == "fail"
 
 
-def test_a_column_that_is_no_rerun_is_refused():
-    with pytest.raises(gate.GateError, match="no rerun"):
-        judge(with_reruns(1.01, 5, candidate=1.1), columns={"reruns": ["seed_*"]})
+@pytest.mark.parametrize("stranger", [0.6, 2, 50])
+def test_a_column_that_is_no_rerun_excuses_nothing(stranger):
+    result = judge(with_reruns(1.01, stranger, candidate=1.09), columns={"reruns": ["seed_*"]})
+    assert (result.checks[0].status, result.noise.reruns, "Left out 1 rerun" in str(result)) == ("fail", 1, True)
 
 
 def test_a_forecast_of_the_mean_beats_one_of_the_median_unless_that_is_wanted():
