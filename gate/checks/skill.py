@@ -126,6 +126,8 @@ def _measure(evidence: Evidence, rule: Rule) -> Measurement:
     weak = [model for model, own in zip(objects.models, (value, *baseline), strict=True) if own < (rule.min or 0)]
     if task.periods and weak and all(_is_fair_forecast(objects, model) for model in weak):
         raise NotApplicableError("the forecasts are at the targets' level, and only hindsight gives a better constant")
+    if task.periods and len(weak) == 2 and _is_fair_forecast(objects, objects.candidate):
+        raise UndefinedError("the baseline is far from the targets' level. See that it is in the target's units")
     verb = f"beats a constant by {percent(value)}" if value > 0 else "does not beat a constant"
     doubts = {}
     if baseline and baseline[0] < (rule.min or 0):

@@ -36,6 +36,7 @@ class SlicesRule(Rule):
 def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     from gate.slices import propose
     from gate.slices.confirm import METHOD, confirm
+    from gate.slices.odd_series import odd_series
     from gate.slices.regressions import Criteria
     from gate.slices.space import MIN_ROWS, search_space
 
@@ -52,8 +53,9 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     )
     searched = bool(space.features) and len(sample.frame) >= 2 * rule.min_rows
     proposals = propose.proposals(space, limit, describe=evidence.whole_table) if searched else []
+    proposals += odd_series(sample, layout, limit, max(_LEVEL, rule.min_p_value or 0))
     whole, *slices = confirm(proposals, evidence.recount, layout, allow_churn=evidence.noise is not None)
-    slices, found = [piece for piece in slices if piece.moments.rows >= rule.min_rows], []
+    slices, found = [piece for piece in slices if piece.moments.rows >= rule.min_rows or _is_series(piece, rule)], []
     criteria = Criteria(
         limit, max(_LEVEL, rule.min_p_value or 0), whole, evidence.noise, evidence.context.rows, layout.extrapolates
     )
@@ -68,6 +70,11 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     level = rule.min_p_value or 1
     worst = min(found, key=lambda one: (one.is_noise, one.test.p_value >= level, one.value <= one.limit))
     return replace(_measurement(worst, rule, evidence), result_fields=fields)
+
+
+def _is_series(piece: "Slice", rule: SlicesRule) -> bool:
+    """A whole series is a slice from a few rows on, unless the rule says otherwise."""
+    return piece.proposal.p_value is not None and "min_rows" not in rule.model_fields_set and piece.moments.rows >= 4
 
 
 def _measurement(found: "Regression", rule: SlicesRule, evidence: Evidence) -> Measurement:

@@ -43,7 +43,9 @@ def error_label(layout: Layout, objects: Objects) -> str:
         return "residual"
     if task.classes:
         return "outcome - probability"
-    return "1 - prediction / target" if task.loss == "percentage" else "target - prediction"
+    if task.loss == "percentage":
+        return "1 - prediction / target"
+    return "error / the series' mean size" if "size" in objects.shared else "target - prediction"
 
 
 def _histogram_reading(view: View, words: Words) -> str:

@@ -49,6 +49,8 @@ class Slice:
 
     def test(self, contrast: Mapping[int, float], offset: float = 0.0, cost: float | None = None) -> Test:
         """Tests that a combination of the terms' means is not above the offset, by sum(x) / sqrt(sum(x^2))."""
+        if self.proposal.p_value is not None:
+            return Test("test against the series that improved most", None, self.proposal.p_value)
         views = [_z(view, contrast, offset) for view in (self.moments, *self.other_views)]
         if views[0] < 0 or (z := max(views)) == 0:
             return Test(METHOD, None, 1.0)

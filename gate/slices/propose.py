@@ -46,6 +46,8 @@ class Proposal:
     """The log of the number of groups that could have been proposed in its place. P-values are multiplied by that."""
     is_noisier: bool = False
     """Whether it was chosen because the models differ more there than elsewhere."""
+    p_value: float | None = None
+    """Of its rise in loss, where the search has a test of its own."""
 
 
 def proposals(space: SearchSpace, limit: Limit, *, describe: bool) -> list[Proposal]:

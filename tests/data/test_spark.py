@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -92,6 +93,19 @@ def test_regression_with_segments_groups_and_weights(spark, road):
     assert (open_table(frame).parts is not None) == (road == "files")
     result = assert_same(table, frame, **policy)
     assert result.slices[0].where == {"region": "north"}
+
+
+def test_a_backtest_with_its_history_on_the_cluster(spark):
+    table = runpy.run_path(ROOT / "benchmarks/backtests.py")["backtest"](0).to_pandas()
+    table = table.assign(unique_id="s" + table.unique_id.astype(str))
+    table.loc[table.unique_id == "s7", "prediction"] *= 3
+    assert assert_same(table, distributed(spark, table).repartition(3)).slices[0].where == {"unique_id": "s7"}
+    history = table[["unique_id", "ds", "y"]].assign(ds=table.ds - 16)
+    options = {"policy": {"checks": {"rmsse": {"max": 9}}}, "mlflow": False, "out": "remote"}
+    local = gate.check(table, train=history, **options | {"out": None})
+    remote = gate.check(distributed(spark, table), train=distributed(spark, history, "h.parquet"), **options)
+    assert remote.checks[0].value == pytest.approx(local.checks[0].value)
+    assert "plots/series-1.svg" in remote.files
 
 
 def test_words_clusters_and_calendars_are_found_and_selected(spark):

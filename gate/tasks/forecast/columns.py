@@ -52,7 +52,7 @@ class Derive:
             "level": lambda: scales["level"].fill_nan(None)[window],
             "zeros": lambda: scales["zeros"].fill_nan(None)[window],
         }
-        return frame.hstack(
+        added = frame.hstack(
             [
                 *(made[role]().alias(name) for role, name in self.names.items()),
                 scales["scale"].fill_nan(0)[window].alias(SCALE),
@@ -63,6 +63,8 @@ class Derive:
                 pl.Series(FLAW, self._flaws(frame, window, times, cutoffs)),
             ]
         )
+        first = [self.names["horizon"]] if "horizon" in self.names else []  # which is where the report then opens
+        return added[list(dict.fromkeys([*first, *added.columns]))]
 
     def _before_the_first(self, series: Array, count: int, times: Array) -> Array:
         """Without a column of cutoffs, each series is taken to be forecast once."""
