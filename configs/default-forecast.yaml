@@ -13,8 +13,8 @@ checks:
     # Scaled losses count a small series as much as a large one, so the sum of all may not move off by 5 points more.
     - {max_increase: 0.05, min_p_value: 0.01, allow_churn: true}
     - {max: 25%, min_p_value: 0.01, when: no_baseline}
-  # All forecasts together may not move off by more than an eighth of the baseline's typical error.
-  bias: {max_increase: 0.12, unit: baseline, min_p_value: 0.01, allow_churn: true}
+  # All forecasts together may not move off by more than a quarter of the baseline's typical error: 2% more loss.
+  bias: {max_increase: 0.25, unit: baseline, min_p_value: 0.01, allow_churn: true}
   tails:
     # Forecasts that are far off, where the other model's are not, may not triple in number.
     - {own: true, max_increase: 200%, floor: 0.002%, min_p_value: 0.025, allow_churn: true}

@@ -89,7 +89,7 @@ def latest_forecasts(table: Table, found: Breakdown, wanted: pl.Series, rows: in
     task, layout = found.task, found.layout
     columns = [*layout.core, *filter(None, [task.series, task.axes.time, task.axes.cutoff])]
     parts = table.fold(columns, partial(_of_series, task, layout, wanted, min(_ROWS / rows, 1)), operator.iadd)
-    ordered = pl.concat(parts).sort(VALUE, "time", "cutoff", "prediction 0")
+    ordered: pl.DataFrame = pl.concat(parts).sort(VALUE, "time", "cutoff", "prediction 0")
     return ordered.unique([VALUE, "time"], keep="last", maintain_order=True)
 
 

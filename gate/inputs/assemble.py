@@ -57,7 +57,7 @@ def open_inputs(
     finder = _finder(table, loaded)
     key = find_key(ids, task, loaded, finder)
     if axes := find_axes(loaded, finder) if task == TABULAR else None:
-        key = key if ids and not set(key) <= set(axes.key) else axes.key
+        key = axes.key if set(key) <= set(axes.key) else key
         loaded = with_forecast_names(loaded, finder)
     taken = {*key, *grouping_columns(loaded, finder), *columns_of(left.values())}
     found = locate(given, task, loaded, finder, taken)

@@ -34,7 +34,7 @@ def chance_of_the_worst(values: Array, falls: Array) -> Array:
 
 def odd_series(sample: Sample, layout: Layout, limit: Limit, level: float) -> list[Proposal]:
     """A series is measured by the log of its ratio of losses, times the root of its rows."""
-    objects, name = sample.objects, layout.group
+    objects, name = sample.objects, layout.group or ""
     if name not in layout.task.searched_groups or objects.baseline is None or objects.group is None:
         return []
     _, first, series, rows = np.unique(objects.group, return_index=True, return_inverse=True, return_counts=True)

@@ -148,7 +148,9 @@ def _scales(table: Table, series: str | None, level: str | None) -> pl.DataFrame
         first = batch.filter(is_first(batch[WINDOW].to_numpy()))
         return [pl.DataFrame({role: first[name] for role, name in names.items()}).unique(WINDOW)]
 
-    found = pl.concat(table.fold(list(dict.fromkeys(names.values())), of_windows, operator.iadd)).unique(WINDOW)
+    found: pl.DataFrame = pl.concat(table.fold(list(dict.fromkeys(names.values())), of_windows, operator.iadd)).unique(
+        WINDOW
+    )
     return found if series else found.with_columns(series=0)
 
 

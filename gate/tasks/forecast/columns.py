@@ -70,7 +70,8 @@ class Derive:
         """Without a column of cutoffs, each series is taken to be forecast once."""
         first = np.full(count, np.nan)
         np.fmin.at(first, series, times)
-        return (first - self.clock.step)[series]
+        cutoffs: Array = (first - self.clock.step)[series]
+        return cutoffs
 
     def _flaws(self, frame: pl.DataFrame, window: Array, times: Array, cutoffs: Array) -> Array:
         flaws, keys = np.zeros(len(frame), np.int8), window
