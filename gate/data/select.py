@@ -22,6 +22,7 @@ from gate.policy.where import BOUNDS, PARTS, percentile
 Percentiles = Mapping[tuple[str, str, str], float]
 """By column, part and bound."""
 EPOCH = datetime(1970, 1, 1)
+_EARLIEST_DAY = 19_000_101
 _COMPARE = {"min": operator.ge, "above": operator.gt, "max": operator.le, "below": operator.lt}
 _TRUTH = {"true": 1.0, "yes": 1.0, "1": 1.0, "1.0": 1.0, "false": 0.0, "no": 0.0, "0": 0.0, "0.0": 0.0}
 
@@ -49,12 +50,28 @@ def part_of(column: pl.Series, part: str) -> pl.Series:
         return column
     if part == "words":
         return pl.Series(column.name, word_counts(_text(column, part)))
+    column = as_time(column)
     if column.dtype != pl.Datetime and (column.dtype != pl.Date or part == "hour"):
         raise ValueError(
             f"'{part}' needs a timestamp such as 2024-01-31 08:00, and '{column.name}' holds {column.dtype}"
         )
     found: pl.Series = getattr(column.dt, part)()
     return found
+
+
+def as_time(column: pl.Series) -> pl.Series:
+    """Numbers that are all dates such as 20240131, or Unix times from 2001 to 2039 in any unit; else the column."""
+    if not column.dtype.is_numeric() or (column[:1].cast(pl.Float64) < _EARLIEST_DAY).any():
+        return column
+    known = column.cast(pl.Float64).fill_nan(None)
+    low, high = known.quantile(0) or 0.0, known.quantile(1) or 0.0
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if 1e9 <= low / per_second and high / per_second < 2.2e9:
+            return (known * (1e6 / per_second)).cast(pl.Int64).cast(pl.Datetime("us"))
+    if low >= _EARLIEST_DAY and high < 21_000_000:
+        days = known.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
+        return days if days.null_count() == known.null_count() else column
+    return column
 
 
 def _text(column: pl.Series, key: str) -> pl.Series:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gate.data.select import part_of
+from gate.data.select import as_time, part_of
 from gate.data.values import numbers
 from gate.slices.binning import as_categories, as_ranges
 from gate.slices.features import Feature
@@ -19,6 +19,8 @@ def calendar_features(column: pl.Series, min_rows: int) -> Iterator[Feature]:
 
     A part is searched as ranges, such as 9 to 17, and as categories, since a night or a winter wraps round.
     """
+    if not (column := as_time(column)).dtype.is_temporal():
+        return
     times = numbers(column)
     times = times[~np.isnan(times)]
     days = np.ptp(times) / 86_400e6 if len(times) else 0

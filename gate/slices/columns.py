@@ -57,7 +57,7 @@ def make_features(frame: pl.DataFrame, names: Sequence[str], min_rows: int) -> l
     """The columns' own values, and the calendar of each timestamp."""
 
     def features(column: pl.Series) -> list[Feature]:
-        return [*binned(column, min_rows), *(calendar_features(column, min_rows) if column.dtype.is_temporal() else ())]
+        return [*binned(column, min_rows), *calendar_features(column, min_rows)]
 
     # On short columns, threads would only wait for each other.
     made = (in_parallel if len(frame) > _THREADED_ROWS else map)(features, map(frame.get_column, names))

@@ -226,3 +226,14 @@ def test_the_correction_counts_every_word_and_cluster(table):
         found = next(Search(features, rng.normal(size=ROWS)).distinct(1, every_pair=False), None)
         alarms += found is not None and found.score > 1.0  # exp(-1) / sqrt(2 pi z^2) is about 0.05 or less here
     assert alarms <= 3
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [lambda t: t.astype("int64") // 1000, lambda t: t.astype("int64"), lambda t: t.strftime("%Y%m%d").astype(int)],
+)
+def test_a_time_that_was_saved_as_a_number_has_its_calendar(saved):
+    table, times = regression_table(3000), pd.date_range("2024-01-01", periods=3000, freq="101min", unit="ms")
+    error = np.where(times.day_of_week == 6, 2.2, 0.85) * (table.prediction - table.target)
+    result = judge(table.assign(prediction=table.target + error, created=saved(times)))
+    assert (result.verdict, list(result.slices[0].where["created"])) == ("fail", ["weekday"])
