@@ -103,7 +103,7 @@ def _measurement(found: "Regression", rule: SlicesRule, evidence: Evidence) -> M
         retraining=found.retraining,
         sentence=f"{moved} {place}: {rows}",
         details={"where": where, "rows": piece.moments.rows, "loss": mean[LOSS], "baseline_loss": mean[BASELINE_LOSS]},
-        follows_from=() if where else ["loss", "iou"],
+        follows_from=() if where else ["loss", "iou", "ndcg", "wer"],
     )
     if not shifted:
         return measurement
