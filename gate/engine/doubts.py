@@ -42,7 +42,7 @@ def _of_the_inputs(measured: Measured) -> Iterator[tuple[str, str]]:
     if layout.task.kind == "custom" and context.baseline_loss is not None and not (words := layout.task.words).percent:
         new, old = (words.best - loss for loss in (context.loss, context.baseline_loss))
         ours, theirs = (old, new) if words.higher_is_better else (context.loss, context.baseline_loss)
-        if 0 < _OTHER_UNIT * ours < theirs:
+        if 0 < _OTHER_UNIT * ours < theirs and theirs > 1:  # a reward may be centred on zero
             advice = "See that both are in one unit, such as shares or percentages."
             yield (
                 "weak_baseline",

@@ -1,7 +1,7 @@
 """The one way to judge a rule, and the verdict of them all."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -36,7 +36,7 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
     return [one.model_copy(update={"repeats": _repeats(case, one, told)}) for case, one in shown], notes
 
 
-def _repeats(case: Case, result: CheckResult, told: set[tuple[str, str | None, Status]]) -> bool:
+def _repeats(case: Case, result: CheckResult, told: Collection[tuple[str, str | None, Status]]) -> bool:
     """A finding is told once, by the check that it follows from, unless that check is less sure of it."""
     sources = case.measurement.follows_from if case.measurement else ()
     return any((name, case.segment, status) in told for name in sources for status in ("fail", result.status))

@@ -98,3 +98,14 @@ def test_scores_in_two_units_flatter_no_worse_model(direction, new, old):
     share = np.random.default_rng(0).random(300)
     result = judge({"prediction": new * share, "baseline": old * share}, task="custom", direction=direction)
     assert (result.verdict, "one unit" in result.problems[0]) == ("error", True)
+
+
+def test_a_negated_error_is_not_taken_for_an_error():
+    error = np.random.default_rng(0).random(300)
+    with pytest.raises(gate.GateError, match="higher or a lower"):
+        judge({"new_mae": -2 * error, "old_mae": -error}, task="custom", prediction="new_mae", baseline="old_mae")
+
+
+def test_a_reward_that_leaves_zero_is_in_no_other_unit():
+    reward = np.linspace(-1, 1, 300)
+    assert judge({"prediction": reward + 0.2, "baseline": reward + 1e-3}, task="custom", direction="higher_is_better")

@@ -20,9 +20,10 @@ def measure_of(columns: Sequence[str]) -> list[str]:
     return [word for word in words[0] if word not in _ROLES and all(word in other for other in words)]
 
 
-def higher_is_better(columns: Sequence[str]) -> bool:
+def higher_is_better(columns: Sequence[str], *, negative: bool) -> bool:
+    """An error that is always `negative` may have been negated, as scikit-learn's scorers are."""
     words = set(measure_of(columns)) - _NEUTRAL
-    if words and (words <= _HIGHER or words <= _LOWER):
+    if words and (words <= _HIGHER or (words <= _LOWER and not negative)):
         return words <= _HIGHER
     raise GateError(
         f"Is a higher or a lower '{columns[0]}' better? "

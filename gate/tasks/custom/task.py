@@ -80,8 +80,11 @@ def custom(request: Request, loaded: Loaded) -> Prepared:
     inputs = open_inputs(request, loaded, "custom", reduce=tables.prepare)
     models = one_column_each(inputs.roles, "custom")
     names = [name.removeprefix(f"{model}:") for model, name in models.items()]
-    higher = policy.direction == "higher_is_better" if policy.direction else tables.worded or higher_is_better(names)
     found = reduce(_Range.merge, tables.ranges, _Range())
+    if policy.direction:
+        higher = policy.direction == "higher_is_better"
+    else:
+        higher = tables.worded or higher_is_better(names, negative=found.low < 0 and found.high <= 0)
     best = found.best(higher=higher) if policy.best_score is None else policy.best_score
     notes = ["The samples of each question are averaged, and every question counts once."] * tables.sampled
     if policy.best_score is None and best != higher:
