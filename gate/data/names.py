@@ -50,6 +50,8 @@ class Wanted:
         kept = [name for name in names if folded(name) not in _INDEXES and not self.leaves_out(name)]
         if twice := [name for name, count in Counter(kept).items() if count > 1]:
             raise GateError(f"{table} has more than one column named {listing(twice)}. Rename or remove the copies.")
+        if patterns := [name for name in kept if name.startswith("^") and name.endswith("$")]:
+            raise GateError(f"{table}: Polars takes the column name {listing(patterns)} for a pattern. Rename it.")
         return kept
 
     def leaves_out(self, name: str) -> bool:

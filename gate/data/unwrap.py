@@ -17,7 +17,6 @@ _HIDDEN = "__gate_hidden "
 _CATEGORIES = 10  # so few values are searched as well as categories, where `5+` keeps its name
 _CODES, _GROUP_ROWS = 25, 30  # ... and a few more, beside a word that is common enough to be a group of its own
 _ODD_SHARE = 0.1
-_LISTS_OF_TEXT = (pl.List(pl.String), pl.List(pl.Categorical))
 
 
 def unwrapped(
@@ -33,7 +32,7 @@ def unwrapped(
     chosen = {name: _spelling(found) for name, found in seen.items() if name in ordered or not _are_bare(found)}
     readers = {name: seen[name].reader(spelling) for name, spelling in chosen.items() if spelling}
     odd = [name for name, spelling in chosen.items() if spelling and seen[name].fitting[spelling] < seen[name].cells]
-    readers |= {name: _tags for name in features if table.schema[name] in _LISTS_OF_TEXT}
+    readers |= {name: _joined for name in features if _texts_within(table.schema[name])}
     return _Unwrapped(table, readers, hidden, odd) if readers or hidden else table
 
 
@@ -59,9 +58,19 @@ def as_whole_numbers(column: pl.Series) -> pl.Series | None:
     return whole if whole.n_unique() > _CATEGORIES and whole.abs().lt(2**53).all() else None
 
 
-def _tags(column: pl.Series) -> pl.Series:
-    """A list of tags as one text. Few combinations are then searched as categories, and many by their words."""
-    return column.cast(pl.List(pl.String)).list.join(", ")
+def _texts_within(dtype: pl.DataType) -> list[pl.Expr]:
+    if not isinstance(dtype, pl.List):
+        return []
+    if isinstance(dtype.inner, pl.Struct):
+        return [pl.element().struct[place] for place, field in enumerate(dtype.inner.fields) if field.dtype in TEXT]
+    return [pl.element()] if dtype.inner in TEXT else []
+
+
+def _joined(column: pl.Series) -> pl.Series:
+    """A list of tags or messages as one text. Few combinations are searched as categories, and many by their words."""
+    return column.list.eval(pl.concat_str(_texts_within(column.dtype), separator=" ", ignore_nulls=True)).list.join(
+        ", "
+    )
 
 
 def _are_bare(seen: Seen) -> bool:

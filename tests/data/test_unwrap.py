@@ -137,3 +137,13 @@ def test_a_list_of_tags_is_searched_by_its_tags():
     result = gate.check(table, train=table, mlflow=False)
     assert pd.read_csv("gate-report/samples/slices/1.csv").tags.str.contains("sale").all()
     assert (result.verdict, result.slices[0].where) == ("fail", {"tags": {"contains": "sale"}})
+
+
+def test_the_messages_of_a_chat_are_one_text():
+    chat = [{"role": "user", "turn": 1, "content": "hello"}, {"role": "tool", "turn": 2, "content": None}]
+    assert read([chat, [], None]) == ["user hello, tool", "", None]
+
+
+def test_a_column_named_like_a_pattern_is_refused_by_name():
+    with pytest.raises(gate.GateError, match="for a pattern"):
+        judge(regression_table(50).rename(columns={"region": "^r$"}))
