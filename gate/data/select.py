@@ -66,7 +66,7 @@ def as_time(column: pl.Series) -> pl.Series:
     known = column.cast(pl.Float64).fill_nan(None)
     low, high = known.quantile(0) or 0.0, known.quantile(1) or 0.0
     for per_second in (1, 1e3, 1e6, 1e9):
-        if 1e9 <= low / per_second and high / per_second < 2.2e9:
+        if low / per_second >= 1e9 and high / per_second < 2.2e9:
             return (known * (1e6 / per_second)).cast(pl.Int64).cast(pl.Datetime("us"))
     if low >= _EARLIEST_DAY and high < 21_000_000:
         days = known.cast(pl.Int64).cast(pl.String).str.to_date("%Y%m%d", strict=False)
