@@ -1,6 +1,6 @@
 # The built-in default for forecasts, with or without intervals. Copy it to gate.yaml to change it.
 # It asks: is the candidate worse than the baseline, by enough to matter, beyond sampling and retraining noise?
-# Losses are scaled for each series. docs/3-tasks/forecasts.md gives the measured rates of false blocks.
+# Losses are scaled for each series. docs/5-methods/error-rates.md gives the measured rates of false blocks.
 checks:
   loss:
     # The mean loss may not rise by more than 2%.

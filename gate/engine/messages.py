@@ -100,7 +100,7 @@ def within_noise(assessed: Assessment, reruns: int) -> str:
 def data_to_settle(assessed: Assessment, task: Task) -> str:
     """If the excess over the limit is real, the evidence grows as the root of the rows, or of a forecast's periods."""
     test, level = assessed.test, assessed.case.rule.min_p_value
-    if test is None or level is None or not test.statistic or test.statistic <= 0:
+    if test is None or level is None or not test.statistic or test.statistic <= 0 or assessed.p_value >= 1:
         return "The evidence is too weak to block."
     normal = NormalDist()
     tests = max(assessed.p_value / max(1 - normal.cdf(test.statistic), 1e-15), 1.0)

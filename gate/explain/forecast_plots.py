@@ -105,11 +105,10 @@ def _series(own: pl.DataFrame, figures: dict[str, float], place: int, *, dated: 
 
 
 def _ticks(x: Array, *, dated: bool) -> Ticks:
-    """At real values, and clear of the ends, where a date would be cut off."""
-    shares = (0.15, 0.5, 0.85) if dated else (0, 0.25, 0.5, 0.75, 1)
-    places = np.unique(np.quantile(x, shares, method="nearest")).tolist()
+    """At real values. A date at the very end would be cut off."""
     if not dated:
-        return [(place, f"{place:.10g}") for place in places]
+        return [(place, f"{place:.10g}") for place in x[:: len(x) // 6 + 1].tolist()]
+    places = np.unique(np.quantile(x, (0.15, 0.5, 0.85), method="lower")).tolist()
     texts = np.datetime_as_string(np.array(places).astype("datetime64[us]"), "m").tolist()
     shown = [text[:10] if np.ptp(x) > 3 * _DAY else text[5:].replace("T", " ") for text in texts]
     return list(zip(places, shown, strict=True))

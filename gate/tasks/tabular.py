@@ -44,11 +44,13 @@ def tabular(request: Request, loaded: Loaded) -> Prepared:
     written = {column for pattern in patterns for star, column in pattern.items() if star != column.strip()}
     written = {*written, *roles.confidence.values()} & set(table.schema)
     task = replace(task, other_outputs=sorted(written - set(task.columns)))
+    point = task
     if forecasts and isinstance(task, Regression):
         task = with_intervals(task, table.schema.names(), loaded)
     if BASELINE not in task.models and loaded.policy.checks is None and not request.allow_no_baseline:
         stated = map(inputs.finder.find, loaded.policy.columns.features or ())
-        refuse_unnamed_baseline(table, task, roles, {*roles.key, *roles.model_features, *stated})
+        known = {*roles.key, *roles.model_features, *stated, *task.columns, *task.other_outputs}
+        refuse_unnamed_baseline(table, point, roles, known)
     if forecasts and isinstance(task, Regression):
         return forecast(request, inputs, task, loaded)
     return Prepared(table, task, loaded, inputs.finder, key=roles.key)

@@ -57,7 +57,9 @@ def refuse_unnamed_baseline(table: Table, task: Task, roles: Roles, features: Co
     for (name, rival), (theirs, ours, flat) in zip(
         rivals.items(), table.fold(columns, add_up, operator.add), strict=True
     ):
-        near = theirs <= (1 + _NEAR) * ours and flat - theirs >= max((1 - _NEAR) * (flat - ours), _LEAST_GAIN * flat)
+        # In a backtest a few large series own these sums, so two sound forecasts may lie far apart.
+        near = roles.axes is not None or theirs <= (1 + _NEAR) * ours
+        near = near and flat - theirs >= max((1 - _NEAR) * (flat - ours), _LEAST_GAIN * flat)
         if not near or theirs <= 1e-9 * flat or _is_copy(table, task, rival, model):  # of the target or the candidate
             continue
         if not _is_measured(table, task, rival, model, beaten=theirs > ours):

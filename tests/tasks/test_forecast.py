@@ -59,6 +59,13 @@ def test_nixtlas_table_needs_only_the_two_models_and_its_intervals_are_judged():
     assert result.verdict == "fail"
 
 
+def test_another_model_in_the_table_may_be_the_baseline():
+    table = pd.read_parquet(REAL / "backtest.parquet").filter(regex="^(?!Seasonal)")
+    assert judge(table, prediction="AutoETS").passed
+    with pytest.raises(GateError, match="Is 'Theta' the baseline"):
+        judge(table.assign(Theta=table.AutoETS * 1.1), prediction="AutoETS")
+
+
 def test_neither_row_order_nor_the_units_of_a_series_change_the_result():
     table, rules = backtest(), {name: {"max_increase": "1%", "min_p_value": 0.5} for name in ("loss", "mase", "rmsse")}
     other = table.copy()
