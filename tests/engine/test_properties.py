@@ -147,7 +147,8 @@ def judged_or_refused(table, policy, report):
     assert all(check.value is not None and "nan" not in check.message for check in judged)
     if result.passed:
         assert judged
-        assert all(check in judged for check in result.checks if check.severity == "fail" and check.segment is None)
+        unjudged = {c.check for c in result.checks if c not in judged and c.severity == "fail" and c.segment is None}
+        assert unjudged <= ({"skill", "pr_auc"} if table.target.nunique() == 1 else set())  # these need two targets
 
 
 @pytest.mark.slow
