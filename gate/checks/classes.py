@@ -8,7 +8,7 @@ import numpy as np
 from gate.checks.base import CLASSIFIERS, Check, Evidence, Measurement
 from gate.core.objects import Array, Objects
 from gate.core.result import ClassResult, rounded
-from gate.core.wording import counted, percent, shorten
+from gate.core.wording import counted, percent
 from gate.policy.rule import Rule, ShareRule
 from gate.policy.values import allowance
 from gate.stats.moments import Moments, add_up
@@ -27,7 +27,7 @@ def worst_class(evidence: Evidence, rule: Rule) -> Measurement:
     present = np.flatnonzero(sums.rows).tolist()
     moments = [sums.moments(index) for index in present]
     found = [
-        _recall(own, objects.baseline is not None, rule, labels[i], len(present))
+        _recall(own, objects.baseline is not None, rule, labels, i, len(present))
         for i, own in zip(present, moments, strict=True)
     ]
     order = sorted(range(len(found)), key=lambda place: _urgency(found[place], rule))
@@ -41,11 +41,15 @@ def worst_class(evidence: Evidence, rule: Rule) -> Measurement:
     return replace(worst, retraining=reach, result_fields={"classes": records})
 
 
-def _recall(moments: Moments, compared: bool, rule: Rule, label: str, classes: int) -> Measurement:
+def _recall(
+    moments: Moments, compared: bool, rule: Rule, labels: Sequence[str], code: int, classes: int
+) -> Measurement:
     """The variance is about zero, not about the mean, so that three rows lost out of three prove little."""
-    mean, units = moments.mean[: 1 + compared], moments.units
+    from gate.data.privacy import class_name
+
+    mean, units, label = moments.mean[: 1 + compared], moments.units, labels[code]
     covariance = np.nan_to_num(moments.covariance[: len(mean), : len(mean)])
-    about = f"Recall of the class '{shorten(label)}' ({counted(moments.rows, 'row')})"
+    about = f"Recall of the class '{class_name(labels, code)}' ({counted(moments.rows, 'row')})"
     if not compared:
         return Measurement(
             float(mean[0]), None, covariance, units, picked_from=classes, sentence=f"{about} is {percent(mean[0])}"

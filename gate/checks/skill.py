@@ -6,7 +6,7 @@ import numpy as np
 
 from gate.checks.base import CLASSIFIERS, NUMERIC, Check, Evidence, Measurement, NotApplicableError, UndefinedError
 from gate.core.objects import Array, Errors, Objects
-from gate.core.wording import percent, shorten
+from gate.core.wording import percent
 from gate.policy.rule import Rule
 from gate.stats.curves import roc_auc
 
@@ -136,7 +136,9 @@ def _measure(evidence: Evidence, rule: Rule) -> Measurement:
             "See that its column is the right one, in the target's units, with its rows and classes in order."
         )
     elif baseline and len(task.classes) > 2 and (pair := _mislabelled(target, objects.models[1]["label"])):
-        actual, given = (shorten(task.classes[code]) for code in pair)
+        from gate.data.privacy import class_name
+
+        actual, given = (class_name(task.classes, code) for code in pair)
         doubts["weak_baseline"] = (
             f"The baseline calls most rows of the class '{actual}' '{given}', so a worse model could pass beside it. "
             "See that it numbers and spells its labels as the target does."

@@ -88,7 +88,8 @@ class Scope:
 
     def public_name(self, segment: int) -> str | None:
         """What logs and pull requests call the segment, if its own name could be one person's."""
-        if not any(looks_personal(column, value) for column, value in self.pins(segment).items()):
+        among = [tuple({values[place] for values in self.values[:100]}) for place in range(len(self.by))]
+        if not any(map(looks_personal, self.by, self.values[segment], among)):
             return None
         return ", ".join([*filter(None, [self.title]), f"{' and '.join(self.by)} no. {segment + 1}"])
 

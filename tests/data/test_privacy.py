@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from tables import regression_table
 
+import gate
 from gate.data.privacy import describe_publicly
 
 MANY = range(300)
@@ -24,6 +25,9 @@ MANY = range(300)
         ("number", list(MANY), 7, False),
         ("userId", list(MANY), {"min": 7, "below": 9}, False),
         ("patient", ["aa", "bb", "cc"], "aa", False),
+        ("driver", ["Ada Berg", "Bo van Dam", "C. Øst", "Eng, Di", "Fay O'Hara"], "Ada Berg", False),
+        ("cut", ["Fair", "Good", "Very Good", "Premium", "Ideal"], "Very Good", True),
+        ("sales_region", [f"{side} Europe" for side in ("North", "East", "South", "West", "Mid")], "East Europe", True),
         ("date_of_birth", [date(1970, 1, day) for day in range(1, 9)], "1970-01-03", False),
         ("note", ["Refund it.", "I want a refund."], {"contains": "a refund"}, True),
         ("note", ["Call Quist today", "ask Quist"], {"contains": ["today", "quist"]}, False),
@@ -45,3 +49,14 @@ def test_one_persons_slice_or_segment_is_named_only_in_the_output_folders_own_fi
         public = outcome.text + "".join(Path("gate-report", name).read_text() for name in ("summary.md", "junit.xml"))
         assert (outcome.code, "example.com" in public) == (1, False)
         assert outcome.result["slices"][0]["where"] == {"contact": "u7@example.com"}
+
+
+@pytest.mark.parametrize("name", ["kari{}@example.com", "Kari Vik{}"])
+def test_classes_and_segments_that_are_people_are_not_named(name):
+    rng, people = np.random.default_rng(0), [name.format(letter) for letter in "abcdef"]
+    target, guess = rng.choice(people, (2, 900))
+    old = np.where(rng.random(900) < 0.8, target, guess)
+    table = {"target": target, "baseline": old, "prediction": np.where(old == people[0], people[1], old), "to": guess}
+    result = gate.check(table, policy={"task": "multiclass", "segments": [{"by": "to"}]}, mlflow=False)
+    public = str(result) + "".join(Path("gate-report", file).read_text() for file in ("summary.md", "junit.xml"))
+    assert (result.classes[0].label, "Recall of" in public, "kari" in public.lower()) == (people[0], True, False)

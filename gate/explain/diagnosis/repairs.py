@@ -8,6 +8,7 @@ import numpy as np
 from gate.core.objects import Array
 from gate.core.result import CauseKind
 from gate.core.wording import figure, percent, shorten
+from gate.data.privacy import class_name
 from gate.explain.diagnosis.features import Response
 from gate.explain.diagnosis.rows import Change, Outputs, Rows
 from gate.stats.calibration import best_power, prior_factors, reweighted, sharpened
@@ -108,7 +109,7 @@ def prior(rows: Rows) -> Repair:
     return Repair(
         "prior",
         lambda new: reweighted(new.candidate, factors),
-        f"leans to the class {shorten(rows.classes[favoured])}, with a mean probability of {percent(new[favoured])} "
+        f"leans to the class {class_name(rows.classes, favoured)}, with a mean probability of {percent(new[favoured])} "
         f"against the baseline's {percent(old[favoured])}",
         "Correcting the class prior",
         "class weights or downsampling that are not corrected for",
@@ -148,7 +149,7 @@ def leaning(rows: Rows) -> Repair | None:
     return Repair(
         "prior",
         _baseline_where(lambda new: new.candidate[:, 0] == favoured),
-        f"leans to the class {shorten(rows.classes[favoured])}, giving it to {percent(rows.mean(new == favoured))} "
+        f"leans to the class {class_name(rows.classes, favoured)}, giving it to {percent(rows.mean(new == favoured))} "
         f"of the rows against the baseline's {percent(rows.mean(old == favoured))}",
         "Undoing the moves to that class",
         "a changed threshold, class weights or downsampling",
@@ -164,7 +165,7 @@ def constant(rows: Rows) -> Repair | None:
     alike = np.unique(_identities(rows.baseline[tied]), return_counts=True)[1].max() / tied.sum()
     if tied.sum() < _FEWEST_TIED or (share < 0.95 if rows.kind == "labels" else alike > 0.8):
         return None
-    shown = f"the label {shorten(rows.classes[int(value[0])])}" if rows.kind == "labels" else "one value"
+    shown = f"the label {class_name(rows.classes, int(value[0]))}" if rows.kind == "labels" else "one value"
     shown += f", {figure(value[0])}," if rows.kind == "numbers" and len(value) == 1 else ""
     return Repair(
         "constant",
