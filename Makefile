@@ -3,7 +3,7 @@ BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: setup demo lint quick test bench simulate
+.PHONY: setup demo lint quick test docs bench simulate
 
 setup: .venv/.dev
 
@@ -29,7 +29,12 @@ quick: lint
 
 test: lint
 	$(BIN)/mypy
+	$(BIN)/mkdocs build
 	$(PYTEST)
+
+docs: setup
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -1,6 +1,7 @@
 """The README and the docs say what the product does."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -8,17 +9,17 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from conftest import ROOT
 from sklearn.linear_model import LinearRegression
 from tables import regression_table
 
 from gate.checks import RULES
 from gate.policy.load import validate
-from gate.policy.model import Policy
 from gate.policy.yaml_text import parse
 
 PAGES = {path.name: path for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *(ROOT / "docs").rglob("*.md")]}
-OTHER_YAML = ("extending.md", "pipelines.md", "pull-requests.md")
+OTHER_YAML = ("extending.md", "pipelines.md", "pull-requests.md", "tutorial.md")
 
 
 def text(page):
@@ -38,8 +39,8 @@ def commands(page):
 def test_the_readme_shows_the_real_output(command):
     shutil.copytree(ROOT / "examples", "examples")
     outcome = command(*commands("README.md")[0], "--no-mlflow")
-    printed, shown = (re.sub(r"expires: [\d-]+", "", out) for out in (outcome.out, blocks("README.md", "text")[0]))
-    assert (outcome.code, printed) == (1, shown)
+    shown = [line for line in blocks("README.md", "text")[0].splitlines() if line.strip() != "..."]
+    assert (outcome.code, [line for line in outcome.out.splitlines() if line in shown]) == (1, shown)
 
 
 @pytest.mark.slow
@@ -60,8 +61,9 @@ def test_the_commands_for_reruns_and_a_baseline_file(command):
     table.assign(**{f"seed_{i}": table.prediction + i / 100 for i in range(1, 6)}).to_parquet("predictions.parquet")
     for name in ("run-1", "run-2", "run-3", "new", "old"):
         table.drop(columns="baseline").to_parquet(f"{name}.parquet")
-    assert [command(*line, "--force").code for line in commands("policy.md")] == [0, 0]
-    for line in (commands("inputs.md")[0], *commands("models.md")):
+    *checks, from_columns, from_files = commands("healthy-blocked.md")
+    assert [command(*line, "--force").code for line in (from_columns, from_files)] == [0, 0]
+    for line in (commands("inputs.md")[0], *checks):
         assert command(*line, "--no-mlflow", "--no-report").code == 0
 
 
@@ -84,9 +86,34 @@ def test_policies_are_valid_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_every_check_option_and_key_is_documented():
-    manual = " ".join(map(text, PAGES))
-    options = {field.alias or name for rule in RULES.values() for name, field in rule.model_fields.items()}
-    assert [
-        name for name in {*RULES, *Policy.model_fields, *options} if not re.search(rf"[`# ]{name}[`:\n]", manual)
-    ] == []
+def test_every_check_is_defined_on_a_written_page():
+    manual = " ".join(text(page) for page in PAGES if "docs/generate.py" not in text(page))
+    assert [name for name in RULES if not re.search(rf"`{name}`|## {name}\n", manual)] == []
+
+
+def test_the_generated_reference_is_current_and_explains_every_key():
+    for path, page in runpy.run_path(ROOT / "docs/generate.py")["pages"]():
+        assert path.read_text(encoding="utf-8") == page, "Run `make docs`."
+        assert re.findall(r"(?m)^.*\|  \|$", page) == [], "Give it a docstring."
+
+
+def test_the_files_that_the_pages_name_exist():
+    named = re.findall(r"[` ]((?:examples|configs|benchmarks)/[\w./-]+\w)", " ".join(map(text, PAGES)))
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
+@pytest.mark.slow
+def test_each_classical_threshold_catches_its_fault(command):
+    shutil.copytree(ROOT / "configs", "configs")
+    shown, for_real_data = blocks("classical-thresholds.md", "yaml")
+    assert yaml.safe_load(shown) == yaml.safe_load(Path("configs/classical.yaml").read_text())
+    faults = runpy.run_path(ROOT / "examples/classical.py")["PLOTS"]
+    sound, biased = ([*line, "--no-mlflow", "--no-report"] for line in commands("classical-thresholds.md"))
+    assert command(*sound).code == 0
+    for fault in faults:
+        outcome = command(*(word.replace("bias", fault) for word in biased))
+        assert fault in [check["check"] for check in outcome.result["checks"] if check["status"] == "fail"]
+
+    Path("gate.yaml").write_text(for_real_data)
+    healthy = ("check", ROOT / "examples/healthy.csv", "--target", "price", "--no-mlflow", "--no-report")
+    assert (command(*healthy, "--policy", "configs/classical.yaml").code, command(*healthy).code) == (1, 0)
