@@ -15,7 +15,7 @@ checks:
   # Both models must beat a constant, by more than luck would.
   skill: {min: 1%, in_segments: false}
   # Another balance of false positives and false negatives may be meant, so this only warns. Binary tasks only.
-  bias: {max_increase: 0.3, unit: baseline, min_p_value: 0.01, severity: warn}
+  bias: {max_increase: 0.3, unit: baseline, min_p_value: 0.01, severity: warn, when: binary}
   # Negative flips: rows that the baseline got right. Users notice them even when as many others were fixed.
   worse_share: {max: 15%, min_p_value: 0.01, severity: warn}
   # A retrain seldom halves the loss. A feature that gives the target away does.

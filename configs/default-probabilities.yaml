@@ -14,7 +14,7 @@ checks:
   # The positives must still come first: a model that never alerts hardly moves the loss of a rare event.
   pr_auc: {max_decrease: 5%, min_p_value: 0.01, allow_churn: true, when: binary}
   # All probabilities together may not move off by more than an eighth of the baseline's typical error.
-  bias: {max_increase: 0.12, unit: baseline, min_p_value: 0.01, allow_churn: true}
+  bias: {max_increase: 0.12, unit: baseline, min_p_value: 0.025, allow_churn: true}
   calibration:
     # They may not get less true by more than 3 points.
     - {max_increase: 0.03, min_p_value: 0.01, allow_churn: true}

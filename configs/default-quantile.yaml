@@ -11,7 +11,7 @@ checks:
   slices: {max_increase: 10%, min_p_value: 0.01, allow_churn: true}
   bias:
     # The share of targets below each quantile may not drift from its level: for a median, 0.12 is 6 points.
-    - {max_increase: 0.12, min_p_value: 0.01, allow_churn: true}
+    - {max_increase: 0.12, min_p_value: 0.025, allow_churn: true}
     - {max: 0.3, min_p_value: 0.01, when: no_baseline}
   tails:
     # Predictions that are far off, where the other model's are not, may not triple in number.

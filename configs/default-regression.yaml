@@ -12,7 +12,7 @@ checks:
   slices: {max_increase: 10%, max_shift: 0.2, min_p_value: 0.01, allow_churn: true}
   bias:
     # All predictions together may not move off by more than an eighth of the baseline's typical error.
-    - {max_increase: 0.12, unit: baseline, min_p_value: 0.01, allow_churn: true}
+    - {max_increase: 0.12, unit: baseline, min_p_value: 0.025, allow_churn: true}
     - {max: 0.4, min_p_value: 0.01, when: no_baseline}
   tails:
     # Predictions that are far off, where the other model's are not, may not triple in number.

@@ -23,7 +23,12 @@ def honest_features(
 ) -> list[str]:
     """In name order. `model_columns` names the candidate's and the baseline's column, where each has just one."""
     head, columns = objects.take(slice(_ROWS)), _columns(frame, names)
-    leaks = {*_copies(columns, head), *_functions(columns, head), *_twins(columns, head, model_columns)}
+    leaks = {
+        *_copies(columns, head),
+        *_functions(columns, head),
+        *_winners(columns, head),
+        *_twins(columns, head, model_columns),
+    }
     return sorted(set(names) - leaks)
 
 
@@ -81,6 +86,17 @@ def _functions(columns: dict[str, Array], objects: Objects) -> Iterator[str]:
         is_fixed = gaps[model] < min(0.15 * np.abs(asked - np.roll(asked, 1)).mean(), gaps[1 - model] / 3)
         if is_fixed and 0.5 < ranks[crossed[model]].var() / asked.var() < 2:
             yield name
+
+
+def _winners(columns: dict[str, Array], objects: Objects) -> Iterator[str]:
+    """Columns that say without one exception which model won the row, where each wins about half, as equal ones do."""
+    if objects.baseline is None or len(objects) < _FEWEST_ROWS:
+        return
+    worse, better = objects.rise > 0, objects.rise < 0
+    if min(worse.sum(), better.sum()) > 0.4 * len(objects):
+        for name, values in columns.items():
+            if values[worse].min() > values[better].max() or values[worse].max() < values[better].min():
+                yield name
 
 
 def _nearest(asked: Array, among: Array) -> Array:

@@ -18,6 +18,8 @@ def unlike(rows=3000, seed=0):
         lambda t: np.where(t.prediction > t.target + 1, "over", np.where(t.prediction < t.target - 1, "under", "near")),
         lambda t: (t.prediction - t.target).abs().round(1),
         lambda t: t.prediction - t.baseline,
+        lambda t: np.where((t.prediction - t.target).abs() < (t.baseline - t.target).abs(), "new", "old"),
+        lambda t: (t.prediction - t.target).abs() / (t.baseline - t.target).abs(),
     ],
 )
 def test_a_column_made_from_a_models_output_is_left_out_and_named(column):
