@@ -29,12 +29,12 @@ quick: lint
 
 test: lint
 	$(BIN)/mypy
-	$(BIN)/mkdocs build
+	$(BIN)/python -m mkdocs build
 	$(PYTEST)
 
 docs: setup
 	$(BIN)/python docs/generate.py
-	$(BIN)/mkdocs build
+	$(BIN)/python -m mkdocs build
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(ARGS)

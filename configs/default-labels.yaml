@@ -1,6 +1,6 @@
 # The built-in default for classifiers that give labels only, whose loss is the error rate. Copy it to gate.yaml to change it.
 # It asks: is the candidate worse than the baseline, by enough to matter, beyond sampling and retraining noise?
-# docs/5-methods/error-rates.md gives its budget of false blocks, and the measured rates.
+# docs/5-methods/error-rates.md gives the measured rates of false blocks.
 checks:
   # The error rate may not rise by more than 2% of itself.
   loss: {max_increase: 2%, min_p_value: 0.01, allow_churn: true}

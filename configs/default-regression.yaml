@@ -1,6 +1,6 @@
 # The built-in default for regression. Copy it to gate.yaml to change it.
 # It asks: is the candidate worse than the baseline, by enough to matter, beyond sampling and retraining noise?
-# docs/5-methods/error-rates.md gives its budget of false blocks, and the measured rates.
+# docs/5-methods/error-rates.md gives the measured rates of false blocks.
 predicts: mean
 checks:
   loss:

@@ -1,4 +1,4 @@
-"""Every limit on the size of the input, and the sizes of the samples. docs/inputs.md explains them."""
+"""Every limit on the size of the input, and the sizes of the samples. docs/4-reference/inputs.md explains them."""
 
 POLICY_BYTES = 1_000_000
 POLICY_DEPTH = 20

@@ -16,7 +16,7 @@ from gate.stats.reruns import reach_of_runs
 from gate.stats.significance import Test
 
 # Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
-# sqrt(s); where their predictions do, by up to this times s. docs/statistics.md says how both were measured.
+# sqrt(s); where their predictions do, by up to this times s. docs/5-methods/statistics.md has the details.
 _WORST_LOSS, _WORST_SHIFT = 1.7, 6.0
 _SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
 _MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit

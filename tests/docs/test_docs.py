@@ -92,7 +92,7 @@ def test_every_check_is_defined_on_a_written_page():
 
 
 def test_the_generated_reference_is_current_and_explains_every_key():
-    for path, page in runpy.run_path(ROOT / "docs/generate.py")["pages"]():
+    for path, page in runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]():
         assert path.read_text(encoding="utf-8") == page, "Run `make docs`."
         assert re.findall(r"(?m)^.*\|  \|$", page) == [], "Give it a docstring."
 
@@ -107,7 +107,7 @@ def test_each_classical_threshold_catches_its_fault(command):
     shutil.copytree(ROOT / "configs", "configs")
     shown, for_real_data = blocks("classical-thresholds.md", "yaml")
     assert yaml.safe_load(shown) == yaml.safe_load(Path("configs/classical.yaml").read_text())
-    faults = runpy.run_path(ROOT / "examples/classical.py")["PLOTS"]
+    faults = runpy.run_path(str(ROOT / "examples/classical.py"))["PLOTS"]
     sound, biased = ([*line, "--no-mlflow", "--no-report"] for line in commands("classical-thresholds.md"))
     assert command(*sound).code == 0
     for fault in faults:

@@ -40,7 +40,7 @@ def test_the_example_is_better_on_average_and_blocked_for_its_group(command, mon
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         program, *arguments = shlex.split(line)
         if program == "python":
-            runpy.run_path(ROOT / arguments[0], run_name="__main__")
+            runpy.run_path(str(ROOT / arguments[0]), run_name="__main__")
             assert group in Path("gate-report/summary.md").read_text(encoding="utf-8")
         elif program == "cd":
             monkeypatch.chdir(*arguments)
