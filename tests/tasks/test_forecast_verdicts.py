@@ -9,7 +9,7 @@ import pytest
 from conftest import ROOT
 from tables import judge
 
-SIMULATION = runpy.run_path(ROOT / "benchmarks/backtests.py")
+SIMULATION = runpy.run_path(str(ROOT / "benchmarks/backtests.py"))
 backtest, outcome = SIMULATION["backtest"], SIMULATION["outcome"]
 
 
@@ -47,7 +47,7 @@ def test_a_flat_baseline_is_fair_for_one_series_and_one_in_other_units_is_not():
 
 @pytest.mark.slow
 def test_the_example_passes_its_backtest_and_fails_on_price(command):
-    accuracy, response = runpy.run_path(ROOT / "examples/forecast.py")["main"]()
+    accuracy, response = runpy.run_path(str(ROOT / "examples/forecast.py"))["main"]()
     assert (accuracy.verdict, response.verdict) == ("pass", "fail")
     line = re.search(
         r"(?m)^gate (check forecast-example.*)", (ROOT / "docs/3-tasks/forecasts.md").read_text(encoding="utf-8")
