@@ -22,7 +22,7 @@ from gate.inputs.reruns import without_candidates
 from gate.inputs.roles import Located, Roles, columns_of, confidence_columns, find_key, grouping_columns, locate
 from gate.inputs.saved import join_key, likely_names, saved_columns, with_saved
 from gate.inputs.scoring import one_score, score
-from gate.inputs.series import SERIES, find_axes, with_forecast_names
+from gate.inputs.series import SERIES, bounds_of, find_axes, with_forecast_names
 from gate.inputs.sources import TARGET, Fitted, Saved, Source, Values, role_of, sources
 from gate.inputs.usual import TABULAR, USUAL, usual_columns
 from gate.policy.load import Loaded
@@ -82,7 +82,8 @@ def open_inputs(
         on, likely = join_key(key, loaded, other), likely_names(name, given, found, task, loaded)
         theirs = saved_columns(other, saved.column or likely, [*on, *columns_of([wanted])])
         other = reduce(other, on, columns_of([theirs]))
-        table, found[name] = with_saved(table, other, name, theirs, on, target, loaded)
+        bounds = bounds_of(theirs, other.schema, None) if axes and isinstance(theirs, str) else {}
+        table, found[name] = with_saved(table, other, name, theirs, on, target, loaded, bounds)
     models = without_candidates(table, {name: model for name, model in found.items() if isinstance(model, str | dict)})
     table = _without(table, {*columns_of(found.values())} - {*columns_of(models.values())})
 

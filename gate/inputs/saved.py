@@ -1,6 +1,6 @@
 """Adds a model's predictions from a table of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -62,12 +62,19 @@ def saved_columns(other: Table, wanted: str | Sequence[Sequence[str]], taken: Se
 
 
 def with_saved(
-    table: Table, other: Table, name: str, model: Model, key: Sequence[str], target: str | None, loaded: Loaded
+    table: Table,
+    other: Table,
+    name: str,
+    model: Model,
+    key: Sequence[str],
+    target: str | None,
+    loaded: Loaded,
+    beside: Iterable[str],
 ) -> tuple[Table, Model]:
-    """The table with the model's columns, as `name:column`. Without a key, rows are paired by position."""
+    """The table with the model's columns and those `beside` them, as `name:column`. No key pairs rows by position."""
     finder = Finder(other.name, other.schema.names())
     keys = [(column, finder.find(column)) for column in key]
-    names = {column: f"{name}:{column.strip()}" for column in columns_of([model])}
+    names = {column: f"{name}:{column.strip()}" for column in (*columns_of([model]), *beside)}
     if isinstance(model, str):
         columns = loaded.policy.columns
         likely = filter(None, [columns.baseline_confidence, columns.confidence, model + CONFIDENCE])

@@ -1,5 +1,7 @@
 """Which columns of a forecast hold the series, the time and the cutoff."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gate.data.names import Finder
@@ -9,6 +11,7 @@ from gate.policy.load import Loaded
 SERIES = "unique_id"
 HORIZON = "horizon"
 _FURTHER_NAMES = {"target": ("y", "y_test"), "prediction": ("yhat",)}
+_BOUND = r"(?:-(lo|hi)-(\d{1,2}(?:\.\d+)?)|_(lower|upper))"
 
 
 @dataclass(frozen=True)
@@ -62,3 +65,13 @@ def with_forecast_names(loaded: Loaded, finder: Finder) -> Loaded:
         if not getattr(loaded.policy.columns, role) and not usual_columns(role, TABULAR, loaded, finder)
     }
     return loaded.with_columns(**found)
+
+
+def bounds_of(point: str, columns: Iterable[str], interval: float | None) -> dict[str, float | None]:
+    """The bounds beside a point forecast, each with its level as a quantile, or None where nothing gives one."""
+    pattern, found = re.compile(re.escape(point.removesuffix("-median")) + _BOUND), dict[str, float | None]()
+    for match in filter(None, map(pattern.fullmatch, columns)):
+        covered = float(match[2]) / 100 if match[2] else interval
+        side = -1 if (match[1] or match[3]).startswith("lo") else 1
+        found[match[0]] = round(0.5 + side * covered / 2, 10) if covered else None
+    return found

@@ -90,6 +90,15 @@ def test_prophets_layout_with_the_baseline_in_a_file_of_its_own():
     assert covered == pytest.approx(table.y.between(table.yhat_lower, table.yhat_upper).mean())
 
 
+def test_the_bounds_in_a_baselines_own_file_are_judged():
+    old = pd.read_parquet(REAL / "backtest.parquet").filter(regex="^(?!SeasonalNaive)")
+    old.to_parquet("old.parquet")
+    result = judge(
+        old.assign(**{"AutoETS-hi-80": 3 * old["AutoETS-hi-80"]}), prediction="AutoETS", baseline_from="old.parquet"
+    )
+    assert (result.verdict, result.loss) == ("fail", "pinball")
+
+
 def test_other_layouts_need_only_their_names():
     table = backtest(times=pd.date_range("2025-01-01", periods=9, freq="MS"))
     named = pd.DataFrame(

@@ -1,22 +1,20 @@
 """The bounds that lie beside a point forecast: Nixtla's `Model-lo-80`, and Prophet's `yhat_lower`."""
 
-import re
 from collections.abc import Collection
 from dataclasses import replace
 
 from gate.core.problems import GateError
 from gate.core.wording import listing
+from gate.inputs.series import bounds_of
 from gate.policy.load import Loaded
 from gate.tasks.base import chosen_loss
 from gate.tasks.regression.task import Regression
-
-_BOUND = r"(?:-(lo|hi)-(\d{1,2}(?:\.\d+)?)|_(lower|upper))"
 
 
 def with_intervals(task: Regression, columns: Collection[str], loaded: Loaded) -> Regression:
     """The bounds that every model has become quantiles, with the point forecast as the median. None is a feature."""
     policy = loaded.policy
-    bounds = {model: _bounds(own[0], columns, policy.interval) for model, own in task.models.items() if len(own) == 1}
+    bounds = {model: bounds_of(own[0], columns, policy.interval) for model, own in task.models.items() if len(own) == 1}
     written = sorted({column for own in bounds.values() for column in own} - set(task.columns))
     by_level = {model: {level: column for column, level in own.items() if level} for model, own in bounds.items()}
     levels = sorted(set.intersection(*map(set, by_level.values()))) if len(bounds) == len(task.models) else []
@@ -39,13 +37,3 @@ def with_intervals(task: Regression, columns: Collection[str], loaded: Loaded) -
         reason = "give their level as `interval: 80%`" if unknown else "not every model has those levels"
         notes.append(f"The bounds {listing(unjudged)} are not judged: {reason}.")
     return replace(task, other_outputs=[*task.other_outputs, *unjudged], notes=[*task.notes, *notes])
-
-
-def _bounds(point: str, columns: Collection[str], interval: float | None) -> dict[str, float | None]:
-    """Each column's level as a quantile, or None where neither its name nor the policy gives one."""
-    pattern, found = re.compile(re.escape(point.removesuffix("-median")) + _BOUND), dict[str, float | None]()
-    for match in filter(None, map(pattern.fullmatch, columns)):
-        covered = float(match[2]) / 100 if match[2] else interval
-        side = -1 if (match[1] or match[3]).startswith("lo") else 1
-        found[match[0]] = round(0.5 + side * covered / 2, 10) if covered else None
-    return found
