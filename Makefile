@@ -38,6 +38,7 @@ docs: setup
 
 bench: setup
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+	$(if $(ARGS),,set -e; for part in roads shapes compare on_spark; do $(BIN)/python benchmarks/$$part.py; done)
 
 simulate: setup
 	$(BIN)/python benchmarks/simulate.py $(ARGS)

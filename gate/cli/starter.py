@@ -106,7 +106,7 @@ def _header(request: Request, prepared: Prepared, layout: Layout, rivals: list[s
         yield f"  id: {_quoted(name)}" if name else "  # id: order_id  # names debug samples, joins a baseline file"
         yield "  # group: [customer_id]  # rows that share it are not independent. Default: the gate looks for one"
     excluded = ", ".join(map(_quoted, rivals))
-    yield f"  exclude: [{excluded}]  # never read, shown or logged: personal data, and other models' predictions"
+    yield f"  exclude: [{excluded}]  # never shown, logged or searched: personal data, and other models' predictions"
 
 
 def _share_below(prepared: Prepared, layout: Layout) -> float:
