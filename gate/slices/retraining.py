@@ -6,7 +6,7 @@ baseline and the candidate. Only the bulk of the groups counts, so that no fault
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from statistics import NormalDist
 
@@ -32,12 +32,19 @@ class Differences:
     value: Array
     error: Array
     """Its standard error from sampling."""
+    _known: dict[tuple[float, bool], float] = field(default_factory=dict)
+    """Thousands of segments have few sizes between them."""
 
     def spread(self, share: float, *, improving: bool) -> float:
         """The standard deviation, beyond sampling, among the groups of about this size.
 
         It is read off the median distance from the centre or, on the improving side alone, its 90th percentile.
         """
+        if (share, improving) not in self._known:
+            self._known[share, improving] = self._spread(share, improving=improving)
+        return self._known[share, improving]
+
+    def _spread(self, share: float, *, improving: bool) -> float:
         if not len(self.share):
             return 0.0
         distance = np.abs(np.log(self.share / min(share, _LARGE_SHARE)))
