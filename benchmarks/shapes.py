@@ -45,7 +45,7 @@ def labels(rows):
     columns = {
         name: pl.Series(values).cast(pl.String) for name, values in (("target", target), ("new", new), ("old", old))
     }
-    return tables.frame(rows).select("^[fc]\\d+$").with_columns(**columns), {}
+    return tables.frame(rows).select("^[fc]\\d+$").with_columns(**columns), {"task": "multiclass"}
 
 
 def binary(rows):
