@@ -1,7 +1,6 @@
 """Times what a text or an embedding adds to a run."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -34,7 +33,7 @@ ADDED = {"texts": (1_000_000, texts), "embeddings": (200_000, embeddings)}
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("added", nargs="*", default=list(ADDED))
-    parser.add_argument("--work", type=lambda p: Path(p).absolute(), default=tables.WORK, help="keeps the tables")
+    tables.add_work_option(parser)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     for name in options.added:

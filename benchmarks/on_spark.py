@@ -77,7 +77,7 @@ def summary_sizes(path):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[10_000_000, 100_000_000])
-    parser.add_argument("--work", type=lambda p: Path(p).absolute(), default=tables.WORK, help="keeps the tables")
+    tables.add_work_option(parser)
     parser.add_argument("--only-spark", metavar="PATH", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.only_spark:

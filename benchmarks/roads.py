@@ -90,7 +90,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("roads", nargs="*", default=[""], help="parts of the names of those to run")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--work", type=lambda p: Path(p).absolute(), default=tables.WORK, help="keeps the tables")
+    tables.add_work_option(parser)
     parser.add_argument("--plain", type=lambda p: Path(p).absolute(), default=Path(__file__).parent / "rivals/plain.py")
     options = parser.parse_args()
     chosen = [road for road in ROADS if any(part in road for part in options.roads)]

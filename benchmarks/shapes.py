@@ -3,7 +3,6 @@
 import argparse
 import json
 import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -112,7 +111,7 @@ def measure(name, rows, work):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shapes", nargs="*", default=list(SHAPES))
-    parser.add_argument("--work", type=lambda p: Path(p).absolute(), default=tables.WORK, help="keeps the tables")
+    tables.add_work_option(parser)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     for name in options.shapes:

@@ -111,9 +111,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--rows", type=int, nargs="+", default=SIZES)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument(
-        "--work", type=lambda p: Path(p).absolute(), default=tables.WORK, help="keeps tables and rivals"
-    )
+    tables.add_work_option(parser)
     parser.add_argument(
         "--plain", type=lambda p: Path(p).absolute(), default=HERE / "rivals/plain.py", help="the script to beat"
     )

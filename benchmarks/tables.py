@@ -9,6 +9,10 @@ WORK = Path(__file__).parent / ".work"
 _FILE_ROWS = 2_000_000
 
 
+def add_work_option(parser):
+    parser.add_argument("--work", type=lambda p: Path(p).absolute(), default=WORK, help="keeps the tables and rivals")
+
+
 def frame(rows, start=0, share=0.03):
     """The slice is c2 = c2_3 with f3 from 0.5 up; `share` is its part of the rows."""
     rng = np.random.default_rng([start, rows])
