@@ -71,7 +71,10 @@ def with_saved(
     loaded: Loaded,
     beside: Iterable[str],
 ) -> tuple[Table, Model]:
-    """The table with the model's columns and those `beside` them, as `name:column`. No key pairs rows by position."""
+    """The table with the model's columns and those `beside` them, as `name:column`.
+
+    Without a key, rows are paired by position.
+    """
     finder = Finder(other.name, other.schema.names())
     keys = [(column, finder.find(column)) for column in key]
     names = {column: f"{name}:{column.strip()}" for column in (*columns_of([model]), *beside)}
