@@ -1,10 +1,8 @@
 """Writes the reference pages that follow from the code: `make docs` runs it, and a test fails while they are stale."""
 
 import argparse
-import ast
 import inspect
 import re
-from itertools import pairwise
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
@@ -16,6 +14,7 @@ from gate.core.result import Result
 from gate.inputs.usual import USUAL
 from gate.policy.model import Checks, Policy, Predicts
 from gate.policy.rule import Rule
+from gate.policy.schema import meanings
 
 FOLDER = Path(__file__).parent / "4-reference"
 CONFIGS = Path(__file__).parent.parent / "configs"
@@ -37,29 +36,18 @@ def parts(annotation):
         yield from parts(inner)
 
 
-def docstrings(model):
-    """The string under each field, in the class and in its bases."""
-    found = {}
-    for base in model.__mro__:
-        if base.__module__.startswith("gate."):
-            for field, after in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
-                if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
-                    found.setdefault(field.target.id, " ".join(after.value.value.split()))
-    return found
-
-
 def own_first(model):
     return sorted(model.model_fields.items(), key=lambda item: item[0] not in inspect.get_annotations(model))
 
 
 def fields(model, skip=(), defaults=True):
     """A row for each field: its key, and what it means."""
-    meanings = docstrings(model)
+    meaning = meanings(model)
     for name, field in own_first(model):
         if name in skip or field.exclude:
             continue
         choices = [value for part in parts(field.annotation) if get_origin(part) is Literal for value in get_args(part)]
-        words = [re.sub(r"(?<!\S)(\w*\*\w*)", r"`\1`", meanings.get(name, ""))]
+        words = [re.sub(r"(?<!\S)(\w*\*\w*)", r"`\1`", meaning.get(name, ""))]
         if choices:
             words.append(f"{'Values' if len(choices) > 1 else 'Value'}: {code(map(as_yaml, dict.fromkeys(choices)))}.")
         if defaults and field.is_required():

@@ -1,5 +1,6 @@
 """Error model: can the features tell the worst objects from the rest? If so, the error has a pattern."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -9,6 +10,8 @@ from gate.policy.rule import ShareRule
 from gate.policy.values import Names, Size
 
 TOP = 0.1
+FIELDS = {"worst": "error_model", "regressed": "regression_model"}
+"""Where the result holds each."""
 
 
 def _share_or_count(value: float) -> float:
@@ -45,7 +48,7 @@ def _measure(evidence: Evidence, rule: ErrorModelRule) -> Measurement:
     from gate.checks.adversarial.errors import error_dataset
 
     classifier = fit(error_dataset(evidence.sample, evidence.layout, rule.features(evidence), rule.of, rule.top))
-    return classifier.measurement(attachment=classifier)
+    return replace(classifier.measurement(attachment=classifier), result_fields={FIELDS[rule.of]: classifier.record()})
 
 
 CHECKS = [Check("error_model", "The error model's ROC-AUC", ErrorModelRule, _measure, features=True, baseline="unused")]

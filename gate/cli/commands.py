@@ -56,9 +56,9 @@ def init(options: argparse.Namespace) -> int:
 
 def schema(_: argparse.Namespace) -> int:
     from gate.checks import RULES
-    from gate.policy.model import policy_schema
+    from gate.policy.schema import json_schema
 
-    _say(json.dumps(policy_schema(RULES).model_json_schema(), indent=1))
+    _say(json.dumps(json_schema(RULES), indent=1))
     return 0
 
 

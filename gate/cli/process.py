@@ -1,5 +1,6 @@
 """Settings for a process that the gate owns. `gate.check` runs in the caller's, and changes none of them."""
 
+import gc
 import io
 import os
 import signal
@@ -11,6 +12,7 @@ from gate.core.process import OWNED
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 _held: list[int] = []
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # modules and results live to the end, so looking for garbage finds little
 _DEFAULTS = {
     "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and the gate has threads of its own
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # so that what Arrow frees, NumPy can use
@@ -26,6 +28,7 @@ def take_over() -> None:
     for number in _INTERRUPTS:
         signal.signal(number, lambda number, _: _held.append(number))
     OWNED.set()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
     if not os.environ.get("GATE_DEBUG"):

@@ -39,6 +39,11 @@ class Measured:
         found = [case.measurement for case in self.cases if case.scope == 0 and case.measurement]
         return dict(ChainMap(*(measurement.result_fields for measurement in found)))
 
+    def attachments(self, check: str) -> list[tuple[Any, Any]]:
+        """Each rule of this check on the whole table, with what it attached."""
+        cases = [case for case in self.cases if case.scope == 0 and case.bound.check.name == check]
+        return [(case.bound.rule, case.measurement.attachment) for case in cases if case.measurement]
+
 
 def measure(table: Table, plan: Plan, request: Request) -> Measured:
     layout, notes = with_time_blocks(table, plan.layout), list[str]()

@@ -1,36 +1,28 @@
 """What drives the errors: the error models of the worst and the most regressed rows, and that of `shift`."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from gate.checks.adversarial.classifier import Classifier, fit
 from gate.checks.adversarial.errors import WHICH, error_dataset
 from gate.checks.base import UndefinedError
-from gate.checks.error_model import TOP
+from gate.checks.error_model import FIELDS, TOP
 from gate.core.result import Result
 from gate.engine.measuring import Measured
 from gate.explain.aggregates import Driver, Drivers
 
-_FIELDS = {"worst": "error_model", "regressed": "regression_model"}
 _MOST_FEATURES = 6
 
 
-def attachments(measured: Measured, check: str) -> list[tuple[Any, Any]]:
-    """Each rule of this check on the whole table, with what it attached."""
-    cases = [case for case in measured.cases if case.scope == 0 and case.bound.check.name == check]
-    return [(case.bound.rule, case.measurement.attachment) for case in cases if case.measurement]
-
-
-def ruled(measured: Measured) -> dict[str, Classifier]:
+def _ruled(measured: Measured) -> dict[str, Classifier]:
     """By `worst`, `regressed` and `shift`, from the first rule of each."""
-    found = [(rule.of, classifier) for rule, classifier in attachments(measured, "error_model")]
-    return dict(reversed(found + [("shift", shift.classifier) for _, shift in attachments(measured, "shift")]))
+    found = [(rule.of, classifier) for rule, classifier in measured.attachments("error_model")]
+    return dict(reversed(found + [("shift", shift.classifier) for _, shift in measured.attachments("shift")]))
 
 
 def fitted(measured: Measured) -> tuple[dict[str, Classifier], dict[str, str]]:
     """Also fits the error models that no rule did, and says why where one cannot be fitted."""
     assert measured.sample is not None
-    classifiers, obstacles, layout = ruled(measured), {}, measured.scan.layout
+    classifiers, obstacles, layout = _ruled(measured), {}, measured.scan.layout
     for which in WHICH[: layout.models]:
         try:
             if which not in classifiers:
@@ -41,7 +33,7 @@ def fitted(measured: Measured) -> tuple[dict[str, Classifier], dict[str, str]]:
 
 
 def recorded(result: Result, classifiers: Mapping[str, Classifier]) -> Result:
-    models = {field: classifiers[key].record() for key, field in _FIELDS.items() if key in classifiers}
+    models = {field: classifiers[key].record() for key, field in FIELDS.items() if key in classifiers}
     return result.model_copy(update=models)
 
 

@@ -2,24 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gate.core.request import Request
 from gate.core.result import Result
 from gate.data.csv_output import to_csv
 from gate.data.table import Table
 from gate.engine.measuring import Measured
-from gate.explain import drivers
-from gate.explain.advice import next_steps
-from gate.explain.aggregates import FILE, Aggregates
-from gate.explain.common import traits
-from gate.explain.diagnosis import diagnosed
-from gate.explain.explorer import explorer, telling_first
-from gate.explain.forecast_plots import forecast_plots
 from gate.explain.nearest import with_nearest_rows
-from gate.explain.plots import plots_of
 from gate.explain.samples import debug_samples, extreme_rows, path_of
 from gate.explain.series import breakdown, series_samples
-from gate.explain.view import view_of
+
+if TYPE_CHECKING:
+    from gate.explain.aggregates import Aggregates
 
 ALIKE_FILE = "shift/like-evaluation.csv"
 
@@ -29,7 +24,7 @@ class Evidence:
     result: Result
     files: dict[str, bytes]
     """By relative path."""
-    aggregates: Aggregates | None = None
+    aggregates: "Aggregates | None" = None
 
 
 def gather(result: Result, table: Table, measured: Measured, own: Mapping[str, bytes], request: Request) -> Evidence:
@@ -40,26 +35,11 @@ def gather(result: Result, table: Table, measured: Measured, own: Mapping[str, b
     samples = debug_samples(measured, result, extremes) | series_samples(by_series, measured.scan.samples)
     result = result.model_copy(update={"samples": {name: path_of(name) for name in samples}})
     files = {**own, **{path_of(name): to_csv(sample) for name, sample in samples.items()}}
-    if shifts := drivers.attachments(measured, "shift"):
+    if shifts := measured.attachments("shift"):
         files[ALIKE_FILE] = to_csv(shifts[0][1].alike)
     if not request.report:
-        return Evidence(drivers.recorded(result, drivers.ruled(measured)), files)
+        return Evidence(result, files)
+    from gate.explain.for_report import explained  # a run without a report does not wait for this import
 
-    assert measured.sample is not None
-    view = view_of(measured)
-    classifiers, obstacles = drivers.fitted(measured)
-    result = diagnosed(drivers.recorded(result, classifiers), measured, request)
-    result = result.model_copy(update={"next_steps": next_steps(result, view)})
-    found = drivers.summarised(classifiers, obstacles)
-    aggregates = Aggregates(
-        plots=[
-            *forecast_plots(table, by_series, result.rows, result.policy.get("season", 1)),
-            *plots_of(view, result, [sweep for _, sweep in drivers.attachments(measured, "response")]),
-        ],
-        plotted_rows=view.random,
-        explorer=explorer(measured, result, extremes, found),
-        drivers=found,
-        traits=traits(view, measured.sample, telling_first(view.layout, result, found)),
-    )
-    pictures = view.layout.task.files({name: extremes[name] for name in view.extremes})
-    return Evidence(result, {**files, **pictures, FILE: aggregates.to_json()}, aggregates)
+    result, aggregates, further = explained(result, table, measured, request, extremes, by_series)
+    return Evidence(result, files | further, aggregates)

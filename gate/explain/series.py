@@ -4,6 +4,7 @@ import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,10 @@ from gate.data.sample import chosen
 from gate.data.table import Table
 from gate.data.values import hashes, numbers
 from gate.policy.model import Samples
-from gate.tasks.forecast.task import Forecast
 from gate.tasks.layout import Layout
+
+if TYPE_CHECKING:
+    from gate.tasks.forecast.task import Forecast
 
 VALUE = "value"
 _ROWS = 50_000
@@ -22,7 +25,7 @@ _SUMMED = ("rows", "weight", "loss", "baseline_loss", "target", "prediction", "b
 
 @dataclass(frozen=True)
 class Breakdown:
-    task: Forecast
+    task: "Forecast"
     layout: Layout
     by: Mapping[str, pl.DataFrame]
     """By column: for each `value` its rows, the mean losses, and the sums of the targets and forecasts."""
@@ -37,8 +40,9 @@ class Breakdown:
 
 def breakdown(table: Table, layout: Layout, *, report: bool) -> Breakdown | None:
     """None unless the task is a forecast. Only the report needs the horizons and cutoffs."""
-    if not isinstance(task := layout.task, Forecast):
+    if layout.task.name != "forecast":
         return None
+    task = cast("Forecast", layout.task)
     layout = replace(layout, group=None, crossed=(), time=None)
     names = list(filter(None, [task.series, *([task.horizon, task.axes.cutoff] if report else [])]))
     parts = table.fold([*layout.core, *names], partial(_sums, layout, names), operator.iadd) if names else []
@@ -94,7 +98,7 @@ def latest_forecasts(table: Table, found: Breakdown, wanted: pl.Series, rows: in
 
 
 def _of_series(
-    task: Forecast, layout: Layout, wanted: pl.Series, rate: float, batch: pl.DataFrame
+    task: "Forecast", layout: Layout, wanted: pl.Series, rate: float, batch: pl.DataFrame
 ) -> list[pl.DataFrame]:
     frame = layout.judged(batch)
     series = frame[task.series] if task.series else pl.Series(np.zeros(len(frame)))

@@ -16,8 +16,9 @@ from gate.core import limits
 from gate.core.problems import GateError
 from gate.core.request import Request
 from gate.core.wording import shorten, suggestion
-from gate.policy.model import TASKS, Checks, Policy, Registry, policy_schema, rules_of
+from gate.policy.model import TASKS, Checks, Policy, Registry, rules_of
 from gate.policy.plugins import import_plugins
+from gate.policy.schema import whole_policy
 from gate.policy.yaml_text import Document, Location, parse
 
 _MOST_PROBLEMS = 30
@@ -62,7 +63,7 @@ def load(request: Request, registry: Registry) -> Loaded:
     """The request's policy, else ./gate.yaml, else an empty one; with the request's overrides."""
     source = _found_unasked() if request.policy is None else request.policy
     if source is None:
-        loaded = Loaded(policy_schema(registry)(), None, registry)
+        loaded = Loaded(Policy(), None, registry)
     else:
         document = _from_mapping(source) if isinstance(source, Mapping) else _from_file(Path(source))
         import_plugins(document, Path() if isinstance(source, Mapping) else Path(source).parent)
@@ -112,11 +113,11 @@ def validate(document: Document, registry: Registry) -> Loaded:
     if document.value in (None, {}):
         raise GateError(f"{document.name} is empty, so nothing would be judged. Delete it to use the built-in default.")
     problems = [(line, f"{document.at(line)}: {text}") for line, text in document.problems]
-    schema = policy_schema(registry)
     try:
-        policy = schema.model_validate(document.value)
+        policy = Policy.model_validate(document.value, context=registry)
         found = list(_contradictions(policy, registry))
     except ValidationError as error:
+        schema = whole_policy(registry)
         found = [(detail["loc"], _explain(detail, schema)) for detail in error.errors()[: _MOST_PROBLEMS + 1]]
     for location, text in found:
         line = document.line(location)

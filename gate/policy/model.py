@@ -5,7 +5,16 @@ from datetime import UTC, date, datetime
 from functools import cache
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    WithJsonSchema,
+    create_model,
+    model_validator,
+)
 
 from gate.core import limits
 from gate.core.wording import shorten, suggestion
@@ -41,7 +50,32 @@ Registry = Mapping[str, type[Rule]]
 
 
 class Checks(Section):
-    """`policy_schema` gives it a key for each check."""
+    """The rules, by the name of their check."""
+
+
+@cache
+def checks_model(*rules: tuple[str, type[Rule]]) -> type[Checks]:
+    """With a key for each of these checks."""
+    fields: dict[str, Any] = {name: (_one_or_more(rule), None) for name, rule in rules}
+    return create_model("Checks", __base__=Checks, **fields)
+
+
+def _one_or_more(rule: Any) -> Any:
+    def rules(value: Any) -> Any:
+        return [{}] if value in (None, []) else listed(value)  # an empty rule is then refused for lack of a threshold
+
+    return Annotated[list[rule], BeforeValidator(rules, json_schema_input_type=rule | list[rule])]
+
+
+def _named_checks(given: Any, info: ValidationInfo) -> Any:
+    """The context is the registry. Only the checks that are named get a key, since each takes time to build."""
+    if not isinstance(given, dict):
+        return given
+    registry: Registry = info.context or {}
+    return checks_model(*(entry for entry in registry.items() if entry[0] in given)).model_validate(given)
+
+
+NamedChecks = Annotated[SerializeAsAny[Checks], BeforeValidator(_named_checks)]
 
 
 def rules_of(checks: Checks | None) -> Iterator[tuple[str, int, Rule]]:
@@ -107,7 +141,7 @@ class Segment(Section):
     """One segment for each value, or each combination of values."""
     min_rows: int = Field(default=30, ge=1, le=10**9)
     """`by` segments with fewer rows are listed as skipped."""
-    checks: Checks | None = None
+    checks: NamedChecks | None = None
     """Default: the rules of the whole table."""
 
     @model_validator(mode="after")
@@ -181,7 +215,7 @@ class Policy(TaskOptions, ClassifierOptions):
     """How the rows of a baseline file are matched."""
     decimal: Literal["point", "comma"] | None = None
     """The decimal mark of a CSV file whose numbers all look like 1.234 or 1,234."""
-    checks: Checks | None = None
+    checks: NamedChecks | None = None
     """The rules, by check: one rule or a list. Exactly these run. Default: the built-in default policy's."""
     segments: list[Segment] = Field(default_factory=list, max_length=limits.SEGMENTS)
     """Parts of the table that are judged on their own."""
@@ -205,29 +239,6 @@ class Policy(TaskOptions, ClassifierOptions):
     def _no_silent_default(cls, data: Any) -> Any:
         """A `checks:` key with nothing under it is an empty list of checks, not a wish for the default."""
         return data | {"checks": {}} if isinstance(data, dict) and data.get("checks", {}) is None else data
-
-
-def policy_schema(registry: Registry) -> type[Policy]:
-    """The policy whose `checks`, and whose segments' `checks`, take these rules."""
-    return _schema(tuple(registry.items()))
-
-
-@cache
-def _schema(rules: tuple[tuple[str, type[Rule]], ...]) -> type[Policy]:
-    fields: dict[str, Any] = {name: (_one_or_more(rule), None) for name, rule in rules}
-    checks: Any = create_model("Checks", __base__=Checks, **fields) | None
-    segment: Any = create_model("Segment", __base__=Segment, checks=(checks, Segment.model_fields["checks"]))
-    own = Policy.model_fields
-    return create_model(
-        "Policy", __base__=Policy, checks=(checks, own["checks"]), segments=(list[segment], own["segments"])
-    )
-
-
-def _one_or_more(rule: Any) -> Any:
-    def rules(value: Any) -> Any:
-        return [{}] if value in (None, []) else listed(value)  # an empty rule is then refused for lack of a threshold
-
-    return Annotated[list[rule], BeforeValidator(rules, json_schema_input_type=rule | list[rule])]
 
 
 def all_rules(policy: Policy) -> Iterator[tuple[str, Rule]]:

@@ -11,9 +11,7 @@ from gate.core.wording import shorten
 class Section(BaseModel):
     """A part of the policy. It refuses keys that it does not know."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
 def number(value: object) -> float:

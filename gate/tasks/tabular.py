@@ -17,13 +17,7 @@ from gate.inputs.series import is_asked_for
 from gate.inputs.usual import TABULAR
 from gate.policy.load import Loaded
 from gate.tasks.base import Prepared, Task
-from gate.tasks.classification.build import classification
-from gate.tasks.classification.forms import hold_probabilities
-from gate.tasks.forecast.build import forecast
-from gate.tasks.forecast.intervals import with_intervals
-from gate.tasks.multioutput.task import has_several_outputs, multioutput
 from gate.tasks.regression.task import DEVIANCES, Regression, regression
-from gate.tasks.unnamed_baseline import refuse_unnamed_baseline
 
 _MANY_VALUES = 100
 _NAME = re.compile(r"\D*|\D*[^\W\d][-_]?\d+")
@@ -32,10 +26,13 @@ _REGRESSION_LOSSES = ("absolute", "squared", "percentage", "pinball", *DEVIANCES
 
 
 def tabular(request: Request, loaded: Loaded) -> Prepared:
+    """Like `prepare`, it imports only the task that it finds."""
     inputs = open_inputs(request, loaded, TABULAR)
     table, roles = inputs.table, inputs.roles
     inputs.finder.done()
-    if has_several_outputs(inputs, loaded):
+    if loaded.policy.task == "multilabel" or roles.targets or (list_width(table, str(roles.target)) or 1) > 1:
+        from gate.tasks.multioutput.task import multioutput
+
         return multioutput(request, inputs, loaded, _task)
     forecasts = roles.axes is not None and (is_asked_for(loaded) or _holds_amounts(table, roles, loaded))
     table, task = _task(table, roles, loaded.updated(task="regression") if forecasts else loaded)
@@ -46,12 +43,18 @@ def tabular(request: Request, loaded: Loaded) -> Prepared:
     task = replace(task, other_outputs=sorted(written - set(task.columns)))
     point = task
     if forecasts and isinstance(task, Regression):
+        from gate.tasks.forecast.intervals import with_intervals
+
         task = with_intervals(task, table.schema.names(), loaded)
     if BASELINE not in task.models and loaded.policy.checks is None and not request.allow_no_baseline:
+        from gate.tasks.unnamed_baseline import refuse_unnamed_baseline
+
         stated = map(inputs.finder.find, loaded.policy.columns.features or ())
         known = {*roles.key, *roles.model_features, *stated, *task.columns, *task.other_outputs}
         refuse_unnamed_baseline(table, point, roles, known)
     if forecasts and isinstance(task, Regression):
+        from gate.tasks.forecast.build import forecast
+
         return forecast(request, inputs, task, loaded)
     return Prepared(table, task, loaded, inputs.finder, key=roles.key)
 
@@ -84,6 +87,8 @@ def _task(table: Table, roles: Roles, loaded: Loaded) -> tuple[Table, Task]:
     values = distinct(table, [target], target, policy.ignore or ())
     if not classifies and values[target] is None and table.schema[target] not in TEXT:
         return table, regression(table, roles, widths, loaded)
+    from gate.tasks.classification.build import classification
+
     if plain := [column for model, column in single.items() if model not in widths]:
         values |= distinct(table, plain, target, policy.ignore or ())
     name = policy.task or (None if policy.classes or roles.classes else _infer(table, roles, widths, values))
@@ -94,6 +99,8 @@ def _task(table: Table, roles: Roles, loaded: Loaded) -> tuple[Table, Task]:
 
 def _infer(table: Table, roles: Roles, widths: Mapping[str, int], values: Distinct) -> str | None:
     """None is a classifier whose scores will show how many classes it has."""
+    from gate.tasks.classification.forms import hold_probabilities
+
     target, (first, model) = str(roles.target), next(iter(roles.models.items()))
     counts, numeric = values[target], table.schema[target].is_numeric()
     targets = set(counts or ())

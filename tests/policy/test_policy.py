@@ -149,3 +149,4 @@ def test_the_schema_accepts_the_ready_policies_and_refuses_a_typo(command):
     for path in (ROOT / "configs").glob("*.yaml"):
         validator.validate(yaml.safe_load(path.read_text()))
     assert not validator.is_valid({"checks": {"bias": {"min_pvalu": 0.05}}})
+    assert validator.schema["$defs"]["BiasRule"]["properties"]["max"]["description"].startswith("The value must be")

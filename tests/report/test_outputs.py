@@ -179,6 +179,7 @@ def test_a_result_of_a_later_format_is_refused():
         (["--help"], ["numpy", "pydantic"]),
         (["check", "t.parquet", "--policy", "t.parquet"], ["polars", "pyarrow", "scipy", "mlflow"]),
         (["check", "t.parquet", *QUICK], ["pandas", "scipy.stats", "matplotlib", "lightgbm", "mlflow", "pyspark"]),
+        (["check", "t.parquet", *QUICK], ["gate.tasks.classification", "gate.tasks.forecast", "gate.explain.plots"]),
     ],
 )
 def test_libraries_load_only_where_they_are_used(arguments, unused):

@@ -49,15 +49,6 @@ class ScaledRegression(Regression):
         return errors | {name: errors[name] / shared["loss_unit"] for name in ("loss", "residual")}
 
 
-def has_several_outputs(inputs: Inputs, loaded: Loaded) -> bool:
-    roles = inputs.roles
-    return (
-        loaded.policy.task == "multilabel"
-        or bool(roles.targets)
-        or (list_width(inputs.table, str(roles.target)) or 1) > 1
-    )
-
-
 def multioutput(
     request: Request, inputs: Inputs, loaded: Loaded, task_of: Callable[[Table, Roles, Loaded], tuple[Table, Task]]
 ) -> Prepared:
