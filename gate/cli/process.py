@@ -12,7 +12,7 @@ from gate.core.process import OWNED
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 _held: list[int] = []
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # modules and results live to the end, so looking for garbage finds little
+_OBJECTS_BETWEEN_COLLECTIONS = 1_000_000  # modules and results live to the end, so looking for garbage finds little
 _DEFAULTS = {
     "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and the gate has threads of its own
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # so that what Arrow frees, NumPy can use

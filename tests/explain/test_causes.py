@@ -8,12 +8,12 @@ from tables import classification_table
 
 import gate
 from gate.core import limits
-from gate.explain import evidence
+from gate.explain import for_report
 
 
 @pytest.fixture(autouse=True)
 def _without_plots(monkeypatch):
-    monkeypatch.setattr(evidence, "plots_of", lambda *_: [])
+    monkeypatch.setattr(for_report, "plots_of", lambda *_: [])
 
 
 def model(rows):
@@ -154,7 +154,7 @@ def test_a_healthy_update_has_none_even_if_a_strict_rule_blocks_it():
 
 
 def test_without_a_report_nothing_is_sought(monkeypatch):
-    monkeypatch.setattr(evidence, "diagnosed", None)
+    monkeypatch.setattr(for_report, "diagnosed", None)
     result = check(PRICES.assign(prediction=NEW + 2), report=False)
     assert (result.verdict, result.causes, result.opportunities, result.notes) == ("fail", [], [], [])
 

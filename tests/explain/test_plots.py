@@ -14,7 +14,7 @@ from tables import classification_table, regression_table
 import gate
 from gate.core import limits
 from gate.core.result import Words
-from gate.explain import class_plots, evidence, loss_plots, residual_plots
+from gate.explain import class_plots, for_report, loss_plots, residual_plots
 from gate.explain.view import view_of
 
 
@@ -25,7 +25,7 @@ def view(monkeypatch):
     def make(table, **options):
         seen = []
 
-        monkeypatch.setattr(evidence, "view_of", lambda measured: seen.append(view_of(measured)) or seen[0])
+        monkeypatch.setattr(for_report, "view_of", lambda measured: seen.append(view_of(measured)) or seen[0])
         result = gate.check(table, mlflow=False, **options)
         return seen[0], result
 
