@@ -13,7 +13,7 @@ from gate.core.request import Path, Request, by_name
 from gate.integrations.guest import as_guest
 from gate.policy.model import TaskName
 from gate.report import notebook, terminal
-from gate.report.story import headline
+from gate.report.story import story
 from gate.runner import run
 
 Column = Path | ArrayLike
@@ -33,7 +33,7 @@ class Result(result.Result):
         return terminal.summary(self)
 
     def __repr__(self) -> str:
-        return f"<gate.Result {headline(self)}>"
+        return f"<gate.Result {story(self).headline}>"
 
     def _repr_html_(self) -> str:
         return notebook.display(self)

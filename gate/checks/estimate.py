@@ -35,14 +35,14 @@ def from_means(moments: Moments, models: int, formula: Formula = plain_mean) -> 
         own = slice(model * size, (model + 1) * size)
         value, gradient[model, own] = formula(moments.mean[own])
         values.append(float(value))
-    return _measurement(values, gradient @ moments.covariance @ gradient.T, moments.units)
+    return measurement(values, gradient @ moments.covariance @ gradient.T, moments.units)
 
 
 def from_influence(objects: Objects, statistic: Callable[[Errors], tuple[float, Array]]) -> Measurement:
     """`statistic` gives a model's value and each object's influence: the value errs as their mean does."""
     values, influences = zip(*map(statistic, objects.models), strict=True)
     moments = moments_of(influences, objects)
-    return _measurement([float(value) for value in values], moments.covariance, moments.units)
+    return measurement([float(value) for value in values], moments.covariance, moments.units)
 
 
 def distance_variance(objects: Objects, units: float, spread: float) -> Array:
@@ -51,5 +51,5 @@ def distance_variance(objects: Objects, units: float, spread: float) -> Array:
     return variance
 
 
-def _measurement(values: Sequence[float], covariance: Array, units: float) -> Measurement:
+def measurement(values: Sequence[float], covariance: Array, units: float) -> Measurement:
     return Measurement(values[0], values[1] if len(values) > 1 else None, covariance, units)

@@ -2,15 +2,21 @@
 
 from dataclasses import replace
 
-from gate.checks.base import Check, Evidence, Measurement
-from gate.checks.estimate import from_influence
+from gate.checks.base import Check, Measurement
+from gate.checks.together import OfSegment, Together, from_influences
+from gate.core.objects import Objects
 from gate.policy.rule import ShareRule
 from gate.stats.gini import gini
 from gate.stats.significance import standard_error, t_test
+from gate.stats.stretches import Stretches
 
 
-def _measure(evidence: Evidence, _: ShareRule) -> Measurement:
-    found = from_influence(evidence.objects, lambda model: gini(model["loss"], evidence.objects.weight))
+def _measure(objects: Objects, segments: Stretches, rule: ShareRule) -> OfSegment:
+    found = from_influences(objects, segments, [gini(m["loss"], objects.weight, segments) for m in objects.models])
+    return lambda place: found[place] if rule.tests_limits else _tested(found[place])
+
+
+def _tested(found: Measurement) -> Measurement:
     if found.baseline is None or found.covariance is None:
         return found
     error = standard_error(found.covariance, [1, -1])
@@ -18,4 +24,4 @@ def _measure(evidence: Evidence, _: ShareRule) -> Measurement:
     return replace(found, test=test)
 
 
-CHECKS = [Check("gini", "Gini index", ShareRule, _measure, reads=["loss"])]
+CHECKS = [Check("gini", "Gini index", ShareRule, Together(_measure), reads=["loss"])]

@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 from pydantic import Field
 
-from gate.checks.base import NUMERIC, Check, Evidence, Measurement, UndefinedError
-from gate.checks.estimate import from_influence
+from gate.checks.base import NUMERIC, Check, Measurement, UndefinedError
+from gate.checks.together import OfSegment, Together, from_influences
 from gate.core.objects import Array, Errors, Objects
 from gate.policy.rule import Rule
 from gate.policy.values import Label
 from gate.stats.significance import Test
+from gate.stats.stretches import Stretches
 
 _FEW_VALUES = 12
 _FEWEST = 3  # in a bin of two, both rows are equally far from the median
@@ -33,10 +35,35 @@ class HeteroscedasticityRule(Rule):
 
 
 @dataclass(frozen=True)
-class _Bin:
-    rows: Array
+class _Bins:
+    """One model's bins of every segment."""
+
+    order: Array
+    """The objects, bin after bin."""
+    rows: Stretches
+    """Which of those each bin has."""
+    segments: Stretches
+    """Which bins each segment has."""
     deviation: Array
-    """Each residual's distance from the bin's median."""
+    """Each residual's distance from its bin's median, in that order."""
+    weight: Array
+    spread: Array
+    """The mean deviation. It is NaN for a bin that is too small to count."""
+
+    @cached_property
+    def counts(self) -> list[int]:
+        found: list[int] = self.segments.sums(1 * ~np.isnan(self.spread)).tolist()
+        return found
+
+    @cached_property
+    def widest(self) -> Array:
+        return self.segments.argmax(np.nan_to_num(self.spread, nan=-1))
+
+    def require(self, segment: int, by: str) -> None:
+        if self.counts[segment] < 2:
+            raise UndefinedError(f"it needs two bins of {by} with {_FEWEST} or more independent rows each")
+        if not self.spread[self.widest[segment]]:
+            raise UndefinedError("the residuals are constant in every bin")
 
 
 def _codes(by: Array, rule: HeteroscedasticityRule) -> Array:
@@ -45,10 +72,10 @@ def _codes(by: Array, rule: HeteroscedasticityRule) -> Array:
     if few or by.dtype == np.uint64:  # the second are hashes of text
         return np.unique(by, return_inverse=True)[1]
     ordered, bins = np.sort(by), rule.bins or 5
-    present = ordered[: np.searchsorted(ordered, np.nan)]
+    present = ordered[: ordered.searchsorted(np.nan)]
     codes = np.zeros(len(by), np.uint16)
     if len(present):
-        edges = np.unique(present[(len(present) - 1) * np.arange(1, bins) // bins])
+        edges = sorted({present[(len(present) - 1) * place // bins] for place in range(1, bins)})
         for edge in edges if edges[0] < present[-1] else [np.nextafter(present[-1], -np.inf)]:
             codes += by > edge
     if len(present) < len(by):
@@ -56,37 +83,35 @@ def _codes(by: Array, rule: HeteroscedasticityRule) -> Array:
     return codes
 
 
-def _split(objects: Objects, model: Errors, rule: HeteroscedasticityRule) -> list[_Bin]:
+def _split(objects: Objects, segments: Stretches, model: Errors, rule: HeteroscedasticityRule) -> _Bins:
     by = model[rule.by] if rule.by == "prediction" else objects.shared[f"column {rule.by}" if rule.columns else rule.by]
-    codes, bins = _codes(by, rule), []
-    for rows in np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1]):
-        if len(rows) >= _FEWEST:
-            errors = model["error"][rows]
-            ordered = np.sort(errors)
-            median = (ordered[len(rows) // 2] + ordered[(len(rows) - 1) // 2]) / 2
-            bins.append(_Bin(rows, np.abs(errors - median)))
-    if len(bins) < 2:
-        raise UndefinedError(f"it needs two bins of {rule.by} with {_FEWEST} or more independent rows each")
-    if not any(part.deviation.any() for part in bins):
-        raise UndefinedError("the residuals are constant in every bin")
-    return bins
+    codes = segments.within(partial(_codes, rule=rule), by)
+    order = segments.argsort(codes, stable=True)
+    codes, errors = codes[order], model["error"][order]
+    is_first = np.append(True, codes[1:] != codes[:-1])
+    is_first[segments.starts] = True
+    rows = Stretches(np.diff(np.flatnonzero(is_first), append=len(order)))
+    ordered = rows.within(np.sort, errors)
+    median = (ordered[rows.starts + rows.sizes // 2] + ordered[rows.starts + (rows.sizes - 1) // 2]) / 2
+    deviation = np.abs(errors - rows.repeated(median))
+    own = None if objects.weight is None else objects.weight[order]
+    weight = rows.sizes if own is None else rows.sums(own)
+    spread = np.where(rows.sizes < _FEWEST, np.nan, rows.sums(deviation if own is None else deviation * own) / weight)
+    return _Bins(order, rows, Stretches(np.bincount(segments.of(rows.starts))), deviation, weight, spread)
 
 
-def _ratio(bins: list[_Bin], objects: Objects) -> tuple[float, Array]:
-    """The largest over the smallest mean deviation, and each object's influence on it."""
-    weights = [None if objects.weight is None else objects.weight[part.rows] for part in bins]
-    spreads = np.array([np.average(part.deviation, weights=w) for part, w in zip(bins, weights, strict=True)])
-    spreads = np.maximum(spreads, _FLOOR * spreads.max())
-    ratio, influence = spreads.max() / spreads.min(), np.zeros(len(objects))
-    for index, sign in ((spreads.argmax(), 1), (spreads.argmin(), -1)):
-        part, weight = bins[index], weights[index]
-        share = len(part.rows) / len(objects) if weight is None else weight.mean() * len(weight) / _total(objects)
-        influence[part.rows] = (part.deviation - spreads[index]) * (sign * ratio / spreads[index] / share)
+def _ratios(bins: _Bins) -> tuple[Array, Array]:
+    """Each segment's largest over its smallest mean deviation, and each object's influence on it."""
+    segments, widest = bins.segments, bins.widest
+    spread = np.nan_to_num(np.maximum(bins.spread, _FLOOR * segments.repeated(bins.spread[widest])), nan=np.inf)
+    narrowest = segments.argmax(-spread)
+    ratio, centre, slope = spread[widest] / spread[narrowest], np.zeros(len(spread)), np.zeros(len(spread))
+    for extreme, sign in ((widest, 1), (narrowest, -1)):
+        share = bins.weight[extreme] / segments.sums(bins.weight)
+        centre[extreme], slope[extreme] = spread[extreme], sign * ratio / spread[extreme] / share
+    influence = np.empty(len(bins.order))
+    influence[bins.order] = (bins.deviation - bins.rows.repeated(centre)) * bins.rows.repeated(slope)
     return ratio, influence
-
-
-def _total(objects: Objects) -> float:
-    return len(objects) if objects.weight is None else float(objects.weight.sum())
 
 
 def _between_within(groups: list[Array]) -> tuple[float, float, int]:
@@ -96,10 +121,11 @@ def _between_within(groups: list[Array]) -> tuple[float, float, int]:
     return float(between), float(sum(len(group) * group.var() for group in groups)), int(sizes.sum())
 
 
-def _test(name: str, bins: list[_Bin], errors: Array) -> Test:
+def _test(name: str, bins: _Bins, segment: int, errors: Array) -> Test:
     from scipy.special import chdtrc, fdtrc, ndtri
 
-    k, deviations = len(bins), [part.deviation for part in bins]
+    counted = [own for own in bins.rows.slices[bins.segments.slices[segment]] if own.stop - own.start >= _FEWEST]
+    k, deviations = len(counted), [bins.deviation[own] for own in counted]
     if name == "levene":  # Brown and Forsythe (1974): analysis of variance on the deviations
         between, within, n = _between_within(deviations)
         statistic = between / (k - 1) / (within / (n - k)) if within else math.inf
@@ -110,32 +136,43 @@ def _test(name: str, bins: list[_Bin], errors: Array) -> Test:
         between, within, n = _between_within(np.split(scores, np.cumsum([len(d) for d in deviations])[:-1]))
         statistic = between * (n - 1) / (between + within) if len(ties) > 1 else 0.0
         return Test("Fligner-Killeen", statistic, float(chdtrc(k - 1, statistic)))
-    df = np.array([len(part.rows) - 1 for part in bins])  # Bartlett (1937)
-    variances = np.array([errors[part.rows].var(ddof=1) for part in bins])
+    df = np.array([len(own) - 1 for own in deviations])  # Bartlett (1937)
+    variances = np.array([errors[bins.order[own]].var(ddof=1) for own in counted])
     spread = df.sum() * np.log(df @ variances / df.sum()) - df @ np.log(variances)
     statistic = max(float(spread / (1 + ((1 / df).sum() - 1 / df.sum()) / (3 * (k - 1)))), 0.0)
     return Test("Bartlett", statistic, float(chdtrc(k - 1, statistic)))
 
 
-def _measure(evidence: Evidence, rule: HeteroscedasticityRule) -> Measurement:
-    objects = evidence.objects
-    bins = _split(objects, objects.candidate, rule)
-    measured = from_influence(
-        objects, lambda model: _ratio(bins if model is objects.candidate else _split(objects, model, rule), objects)
-    )
-    assert measured.covariance is not None
-    # Picking the extremes of k bins stretches the ratio, by about this many standard errors.
-    measured = replace(measured, chance_lift=math.sqrt(measured.covariance[0, 0] * 2 * math.log(len(bins) / 2)))
-    alone = objects.independent()
+def _textbook(
+    objects: Objects, segments: Stretches, bins: _Bins, place: int, rule: HeteroscedasticityRule
+) -> Test | None:
+    if objects.group is not None:
+        objects = objects.take(segments.slices[place]).independent()
+        bins, place = _split(objects, Stretches.whole(len(objects)), objects.candidate, rule), 0
     try:
-        test = _test(
-            rule.test, bins if alone is objects else _split(alone, alone.candidate, rule), alone.candidate["error"]
-        )
+        bins.require(place, rule.by)
     except UndefinedError:
         if not rule.limits:
             raise
-        test = None  # too few groups for the textbook test, which a rule with limits does not need
-    return replace(measured, test=test, remark=f"across {len(bins)} bins of {rule.by}")
+        return None  # too few groups for this test, which a rule with limits does not need
+    return _test(rule.test, bins, place, objects.candidate["error"])
+
+
+def _measure(objects: Objects, segments: Stretches, rule: HeteroscedasticityRule) -> OfSegment:
+    splits = [_split(objects, segments, model, rule) for model in objects.models]
+    ratios = from_influences(objects, segments, [*map(_ratios, splits)])
+
+    def of_segment(place: int) -> Measurement:
+        for bins in splits:
+            bins.require(place, rule.by)
+        found, k = ratios[place], splits[0].counts[place]
+        assert found.covariance is not None
+        # Picking the extremes of k bins stretches the ratio, by about this many standard errors.
+        lift = math.sqrt(found.covariance[0, 0] * 2 * math.log(k / 2))
+        test = None if rule.tests_limits else _textbook(objects, segments, splits[0], place, rule)
+        return replace(found, chance_lift=lift, test=test, remark=f"across {k} bins of {rule.by}")
+
+    return of_segment
 
 
 CHECKS = [
@@ -143,7 +180,7 @@ CHECKS = [
         "heteroscedasticity",
         "Ratio of spreads",
         HeteroscedasticityRule,
-        _measure,
+        Together(_measure),
         NUMERIC,
         reads=["error", "prediction", "target"],
         baseline="optional",

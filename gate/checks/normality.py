@@ -6,11 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from gate.checks.base import NUMERIC, Check, Evidence, Measurement, UndefinedError
-from gate.checks.estimate import distance_variance, from_influence
-from gate.core.objects import Array
+from gate.checks.base import NUMERIC, Check, Measurement, UndefinedError
+from gate.checks.estimate import distance_variance
+from gate.checks.together import OfSegment, Together, from_influences
+from gate.core.objects import Array, Objects
 from gate.policy.rule import ShareRule
 from gate.stats.significance import Test
+from gate.stats.stretches import Stretches
 
 _FEWEST = 8
 _STRIDE = 64
@@ -21,39 +23,38 @@ class NormalityRule(ShareRule):
     """`ks` is another name for `lilliefors`."""
 
 
-def _distance(errors: Array, weight: Array | None = None) -> tuple[float, Array]:
-    """The Kolmogorov-Smirnov distance from the normal with the same mean and standard deviation.
+def _distances(errors: Array, weight: Array | None, parts: Stretches) -> tuple[Array, Array]:
+    """Each part's Kolmogorov-Smirnov distance from the normal with its mean and standard deviation; NaN if constant.
 
     Also each object's influence on it through those two, which is most of its variance where tails are heavy.
     """
     from scipy.special import ndtr
 
-    if weight is None:
-        ordered, steps = np.sort(errors), np.linspace(0, 1, len(errors) + 1)
-        mean, variance = ordered.mean(), ordered.var(ddof=1)
-    else:
-        order = np.argsort(errors)
-        ordered, steps = errors[order], np.append(0, np.cumsum(weight[order])) / weight.sum()
-        mean, variance = np.average(errors, weights=weight), np.cov(errors, aweights=weight)
-    if ordered[0] == ordered[-1]:
-        raise UndefinedError("the residuals are constant")
+    ordered, last = parts.within(np.sort, errors), parts.starts + parts.sizes - 1
+    ranked_weight = None if weight is None else weight[parts.argsort(errors)]
+    share, up_to = parts.shares(ranked_weight)
+    mean = parts.sums(ordered * share)
+    variance = parts.sums((ordered - parts.repeated(mean)) ** 2 * share) / (1 - parts.sums(share**2))
+    deviation = np.where(ordered[parts.starts] < ordered[last], np.sqrt(variance), np.nan)
 
-    def gaps(at: Array) -> tuple[Array, Array]:
-        fitted = ndtr((ordered[at] - mean) / math.sqrt(variance))
-        return fitted, np.maximum(steps[at + 1] - fitted, fitted - steps[at])
+    def gaps(at: Array) -> tuple[Array, Array, Stretches]:
+        part = parts.of(at)
+        fitted = ndtr((ordered[at] - mean[part]) / deviation[part])
+        return fitted, np.maximum(up_to[at] - fitted, fitted - up_to[at] + share[at]), Stretches(np.bincount(part))
 
-    # Both curves only rise, so a coarse grid bounds the gap between its points and few stretches need a closer look.
-    grid = np.append(np.arange(0, len(ordered) - 1, _STRIDE), len(ordered) - 1)
-    fitted, coarse = gaps(grid)
-    bound = np.maximum(steps[grid[1:] + 1] - fitted[:-1], fitted[1:] - steps[grid[:-1]])
-    close = (grid[:-1][bound >= coarse.max(), None] + np.arange(_STRIDE + 1)).ravel()
-    close = np.minimum(np.append(close, grid), len(ordered) - 1)
-    fitted, fine = gaps(close)
-    widest, deviation = close[fine.argmax()], math.sqrt(variance)
-    at = (ordered[widest] - mean) / deviation
-    slope = math.exp(-(at**2) / 2) / math.sqrt(2 * math.pi) * (1 if steps[widest + 1] > fitted[fine.argmax()] else -1)
-    z = (errors - mean) / deviation
-    return float(fine.max()), z * (slope + slope * at / 2 * z)
+    # Both curves only rise, so a coarse grid bounds the gap between its points and few of them need a closer look.
+    is_close = np.zeros(len(ordered), bool)
+    is_close[::_STRIDE] = is_close[parts.starts] = is_close[last] = True
+    grid = np.flatnonzero(is_close)
+    fitted, coarse, of_grid = gaps(grid)
+    bound = np.maximum(up_to[grid[1:]] - fitted[:-1], fitted[1:] - (up_to[grid] - share[grid])[:-1])
+    is_close[:-1] |= np.repeat(bound >= of_grid.repeated(of_grid.maxima(coarse))[:-1], np.diff(grid))
+    fitted, fine, of_close = gaps(close := np.flatnonzero(is_close))
+    widest = of_close.argmax(fine)
+    at = (ordered[close[widest]] - mean) / deviation
+    slope = np.exp(-(at**2) / 2) / math.sqrt(2 * math.pi) * np.where(up_to[close[widest]] > fitted[widest], 1, -1)
+    z = (errors - parts.repeated(mean)) / parts.repeated(deviation)
+    return fine[widest], z * (parts.repeated(slope) + parts.repeated(slope * at / 2) * z)
 
 
 def _lilliefors(gap: float, n: int) -> Test:
@@ -102,19 +103,43 @@ def _shapiro(errors: Array) -> Test:
     return Test("Shapiro-Wilk", float(found.statistic), float(found.pvalue))
 
 
-def _measure(evidence: Evidence, rule: NormalityRule) -> Measurement:
-    objects = evidence.objects
-    errors = objects.independent().candidate["error"]
-    if len(errors) < _FEWEST:
-        raise UndefinedError(f"it needs at least {_FEWEST} independent rows")
-    fit = from_influence(objects, lambda model: _distance(model["error"], objects.weight))
-    gap = fit.value if objects.group is None and objects.weight is None else _distance(errors)[0]
-    other = {"shapiro": _shapiro, "anderson": _anderson}.get(rule.test)
-    test = other(errors) if other else _lilliefors(gap, len(errors))
-    assert fit.covariance is not None
-    return replace(fit, covariance=fit.covariance + distance_variance(objects, fit.units, 0.55), test=test)
+def _distance(errors: Array) -> float:
+    return _unless_constant(float(_distances(errors, None, Stretches.whole(len(errors)))[0][0]))
+
+
+def _unless_constant(distance: float) -> float:
+    if math.isnan(distance):
+        raise UndefinedError("the residuals are constant")
+    return distance
+
+
+def _measure(objects: Objects, segments: Stretches, rule: NormalityRule) -> OfSegment:
+    fits = from_influences(
+        objects, segments, [_distances(m["error"], objects.weight, segments) for m in objects.models]
+    )
+
+    def of_segment(place: int) -> Measurement:
+        fit, errors = fits[place], objects.take(segments.slices[place]).independent().candidate["error"]
+        if len(errors) < _FEWEST:
+            raise UndefinedError(f"it needs at least {_FEWEST} independent rows")
+        _unless_constant(fit.value + (fit.baseline or 0.0))
+        gap = fit.value if objects.group is None and objects.weight is None else _distance(errors)
+        other = {"shapiro": _shapiro, "anderson": _anderson}.get(rule.test)
+        test = None if rule.tests_limits else other(errors) if other else _lilliefors(gap, len(errors))
+        assert fit.covariance is not None
+        return replace(fit, covariance=fit.covariance + distance_variance(objects, fit.units, 0.55), test=test)
+
+    return of_segment
 
 
 CHECKS = [
-    Check("normality", "Distance from normal", NormalityRule, _measure, NUMERIC, reads=["error"], baseline="optional")
+    Check(
+        "normality",
+        "Distance from normal",
+        NormalityRule,
+        Together(_measure),
+        NUMERIC,
+        reads=["error"],
+        baseline="optional",
+    )
 ]

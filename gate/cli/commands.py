@@ -33,10 +33,10 @@ def compare(options: argparse.Namespace) -> int:
 
 def publish(options: argparse.Namespace) -> int:
     from gate.integrations.mlflow.session import publish_saved
-    from gate.report.story import headline
+    from gate.report.story import story
 
     result = publish_saved(_request(options))
-    _say(for_log(headline(result)))
+    _say(for_log(story(result).headline))
     return _published(result)
 
 

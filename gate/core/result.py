@@ -359,10 +359,10 @@ def candidate_folder(name: str) -> str:
 
 def rounded(value: Any) -> Any:
     """To ten digits, which hides the order of summation. What is not finite becomes None."""
-    if isinstance(value, dict):
-        return {key: rounded(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [rounded(item) for item in value]
     if isinstance(value, float):
         return float(f"{value:.10g}") + 0.0 if abs(value) < 1e308 else None
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [rounded(item) for item in value]
     return value

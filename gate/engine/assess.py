@@ -10,7 +10,7 @@ from gate.checks.base import Measurement
 from gate.engine.evidence import Case
 from gate.policy.values import allowance
 from gate.stats.reruns import reach_of_runs
-from gate.stats.significance import Test, freedom, standard_error, t_test
+from gate.stats.significance import Test, standard_error, t_reach, t_test
 
 _ROUNDING = 1e-11
 
@@ -74,13 +74,14 @@ def assess(case: Case, *, extrapolate: bool) -> Assessment:
     found, rule = case.measurement, case.rule
     if found is None:
         return Assessment(case)
-    if not np.isfinite([found.value, found.baseline or 0.0]).all():
+    if not (math.isfinite(found.value) and math.isfinite(found.baseline or 0.0)):
         return Assessment(replace(case, measurement=None, obstacle="its value is not a finite number"))
     limits = tuple(_limits(case, found))
-    test = _within(found, limits) if limits and rule.min_p_value is not None else found.test or _paired(case, found)
+    test = _within(found, limits) if rule.tests_limits else found.test or _paired(case, found)
     if test is not None and math.isnan(test.p_value):
         test = None
-    test = test and replace(test, p_value=min(test.p_value * found.picked_from, 1.0))
+    if test is not None and found.picked_from > 1:
+        test = replace(test, p_value=min(test.p_value * found.picked_from, 1.0))
     if test is None and rule.min_p_value is not None:
         return Assessment(replace(case, measurement=None, obstacle="its test needs more independent rows or groups"))
     past = [limit for limit in limits if limit.past]
@@ -139,9 +140,7 @@ def _paired(case: Case, found: Measurement) -> Test | None:
 
 
 def interval(found: Measurement, centre: float, contrast: list[float]) -> tuple[float, float] | None:
-    from scipy.special import stdtrit
-
     if found.covariance is None:
         return None
-    reach = float(stdtrit(freedom(found.units), 0.975)) * standard_error(found.covariance, contrast)
+    reach = t_reach(found.units) * standard_error(found.covariance, contrast)
     return (centre - reach, centre + reach) if math.isfinite(reach) else None

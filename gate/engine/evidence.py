@@ -1,14 +1,16 @@
 """Hands each check the evidence that it asks for, for each segment."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from itertools import product
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from gate.checks.base import Evidence, Measurement, NotApplicableError, UndefinedError
+from gate.checks.together import Together
 from gate.core.objects import Array, Objects
 from gate.core.request import Request
 from gate.data.sample import Sample
@@ -18,6 +20,8 @@ from gate.engine.recount import SegmentRecount
 from gate.engine.scan import Scan, Summary
 from gate.engine.scopes import Bound
 from gate.policy.rule import Rule
+from gate.slices.retraining import RetrainingNoise
+from gate.slices.space import SearchSpace
 from gate.stats.moments import Sums
 
 
@@ -44,57 +48,116 @@ class Case:
         return (self.measurement and self.measurement.judged_by) or self.bound.rule
 
 
-def cases_of(
-    table: Table, scan: Scan, summary: Summary, sample: Sample | None, request: Request
-) -> Iterator[tuple[Case, Evidence]]:
-    layout = scan.layout
+@dataclass(frozen=True)
+class _Segment:
+    """What the main pass kept of one segment."""
+
+    place: int
+    name: str | None
+    public_name: str | None
+    rows: int
+    objects: Objects | None
+    sample: Sample | None
+
+
+@dataclass(frozen=True)
+class Job:
+    """One rule on all the segments of one scope."""
+
+    table: Table
+    scan: Scan
+    scope: int
+    bound: Bound
+    segments: Sequence[_Segment]
+    sums: Mapping[int | None, Sums | None]
+    """Of the rule's terms: the candidate's under None, and then each rerun's."""
+    inputs: Mapping[str, Any]
+    noise: RetrainingNoise | None = None
+    space: SearchSpace | None = None
+
+    @np.errstate(all="ignore")  # the judge refuses whatever is not finite
+    def cases(self) -> list[Case]:
+        check, rule, least = self.bound.check, self.bound.rule, max(self.scan.scopes[self.scope].min_rows, 1)
+        if self.bound.judged and check.compares(rule) and self.scan.layout.models == 1:
+            case = partial(self._case, obstacle="there is no baseline", excused=True, lacks_baseline=True)
+            return list(map(case, self.segments))
+        ready = [own for own in self.segments if own.rows >= least and (own.objects or not check.reads)]
+        measures = dict(zip((own.place for own in ready), self._measures(ready), strict=True))
+        return [
+            self._measured(own, measures.get(own.place, _none_in_sample))
+            if own.rows >= least
+            else self._case(own, obstacle=f"it needs {least} rows and has {own.rows}", excused=self._is_one_of_many)
+            for own in self.segments
+        ]
+
+    def _measures(self, segments: Sequence[_Segment]) -> Iterable[Callable[[], Measurement]]:
+        measure, rule = self.bound.check.measure, self.bound.rule
+        if isinstance(measure, Together):
+            return measure.each([own.objects for own in segments if own.objects], rule)
+        return (partial(measure, self._evidence(own), rule) for own in segments)
+
+    def _measured(self, segment: _Segment, measure: Callable[[], Measurement]) -> Case:
+        sampled = segment.sample.rate < 1 if self.bound.check.features and segment.sample else self._reads_a_sample
+        try:
+            found = measure()
+        except UndefinedError as error:
+            excused = self._is_one_of_many or isinstance(error, NotApplicableError)
+            return self._case(segment, sampled=sampled, obstacle=str(error), excused=excused)
+        reruns = partial(self._of_reruns, segment) if len(self.sums) > 1 else list
+        return self._case(segment, sampled=sampled, measurement=found, excused=self._is_one_of_many, reruns=reruns)
+
+    @np.errstate(all="ignore")
+    def _of_reruns(self, segment: _Segment) -> list[Measurement]:
+        found = []
+        for rerun in self.bound.reruns(self.scan.layout):
+            with suppress(UndefinedError):
+                found.append(self.bound.check.measure(self._evidence(segment, rerun), self.bound.rule))
+        return found
+
+    def _case(self, segment: _Segment, **found: Any) -> Case:
+        return Case(self.bound, self.scope, segment.name, segment.rows, segment.public_name, **found)
+
+    def _evidence(self, segment: _Segment, rerun: int | None = None) -> Evidence:
+        scan, check = self.scan, self.bound.check
+        parts: dict[str, Any] = {"noise": self.noise, "search_space": self.space} if rerun is None else {}
+        if sums := self.sums[rerun]:
+            parts["moments"] = sums.moments(segment.place)
+        if check.reads and segment.objects:
+            parts["objects"] = segment.objects if rerun is None else segment.objects.with_rerun(rerun)
+        if check.features and segment.sample:
+            scope = scan.scopes[self.scope]
+            inside = {**scope.where, **scope.pins(segment.place)}
+            recount = SegmentRecount(self.table, scan.layout, scan.percentiles, segment.sample, inside, scope.outside)
+            parts |= {"sample": segment.sample, "recount": recount}
+        return Evidence(scan.context, scan.layout, inputs=self.inputs, whole_table=self.scope == 0, **parts)
+
+    @cached_property
+    def _is_one_of_many(self) -> bool:
+        return bool(self.scan.scopes[self.scope].by)
+
+    @cached_property
+    def _reads_a_sample(self) -> bool:
+        return bool(self.bound.check.reads) and self.scan.object_rate(self.scan.scopes[self.scope]) < 1
+
+
+def _none_in_sample() -> Measurement:
+    raise UndefinedError("none of its rows is in the sample")
+
+
+def jobs_of(table: Table, scan: Scan, summary: Summary, sample: Sample | None, request: Request) -> Iterator[Job]:
     for index, scope in enumerate(scan.scopes):
-        counts = summary.rows.get(index, np.zeros(len(scope.values), int))
+        counts = summary.rows.get(index, np.zeros(len(scope.values), int)).tolist()
         objects = _split_objects(summary.pop_objects(index), len(counts))
         wide = sample is not None and any(bound.check.features for bound in scope.rules)
         samples = _split_sample(scan, sample, index) if sample is not None and wide else []
-        for (segment, rows), (place, bound) in product(enumerate(counts.tolist()), enumerate(scope.rules)):
-            check, case = (
-                bound.check,
-                Case(
-                    bound,
-                    index,
-                    scope.name(segment),
-                    rows,
-                    excused=bool(scope.by),
-                    public_segment=scope.public_name(segment),
-                ),
-            )
-            parts: dict[str, Any] = {"inputs": {key: getattr(request, key) for key in check.inputs}}
-            of_reruns: list[dict[str, Any]] = []
-            if bound.judged and check.compares(bound.rule) and layout.models == 1:
-                case = replace(case, obstacle="there is no baseline", excused=True, lacks_baseline=True)
-            elif rows < max(scope.min_rows, 1):
-                case = replace(case, obstacle=f"it needs {max(scope.min_rows, 1)} rows and has {rows}")
-            else:
-                sums = {rerun: summary.sums.get((index, place, rerun)) for rerun in (None, *bound.reruns(layout))}
-                read = objects[segment] if check.reads else None
-                numbers, *of_reruns = (_numbers(some, segment, read, rerun) for rerun, some in sums.items())
-                parts |= numbers
-                case = replace(case, sampled=bool(check.reads) and scan.object_rate(scope) < 1)
-                if check.features:
-                    own, inside = samples[segment], {**scope.where, **scope.pins(segment)}
-                    parts |= {
-                        "sample": own,
-                        "recount": SegmentRecount(table, layout, scan.percentiles, own, inside, scope.outside),
-                    }
-                    case = replace(case, sampled=own.rate < 1)
-            evidence = Evidence(scan.context, layout, whole_table=index == 0, **parts)
-            yield replace(case, reruns=partial(_of_reruns, case, evidence, of_reruns)) if of_reruns else case, evidence
-
-
-def _numbers(sums: Sums | None, segment: int, objects: Objects | None, rerun: int | None) -> dict[str, Any]:
-    parts: dict[str, Any] = {"moments": sums.moments(segment)} if sums else {}
-    return parts if objects is None else parts | {"objects": objects if rerun is None else objects.with_rerun(rerun)}
-
-
-def _of_reruns(case: Case, evidence: Evidence, numbers: Sequence[dict[str, Any]]) -> list[Measurement]:
-    return list(filter(None, (measured(case, replace(evidence, **own)).measurement for own in numbers)))
+        segments = [
+            _Segment(place, scope.name(place), scope.public_name(place), *parts)
+            for place, parts in enumerate(zip_longest(counts, objects, samples))
+        ]
+        for place, bound in enumerate(scope.rules):
+            sums = {rerun: summary.sums.get((index, place, rerun)) for rerun in (None, *bound.reruns(scan.layout))}
+            inputs = {key: getattr(request, key) for key in bound.check.inputs}
+            yield Job(table, scan, index, bound, segments, sums, inputs)
 
 
 def _parts(segment: Array, segments: int) -> Sequence[Array]:
@@ -113,15 +176,3 @@ def _split_sample(scan: Scan, sample: Sample, index: int) -> list[Sample]:
     segment = scope.segments(sample.frame, rows)
     inside = sample if rows is None else sample.take(rows)
     return [inside] if segment is None else [inside.take(part) for part in _parts(segment, len(scope.values))]
-
-
-def measured(case: Case, evidence: Evidence) -> Case:
-    if case.obstacle:
-        return case
-    try:
-        if case.bound.check.reads and not len(evidence.objects):
-            raise UndefinedError("none of its rows is in the sample")
-        with np.errstate(all="ignore"):  # the judge refuses whatever is not finite
-            return replace(case, measurement=case.bound.check.measure(evidence, case.bound.rule))
-    except UndefinedError as error:
-        return replace(case, obstacle=str(error), excused=case.excused or isinstance(error, NotApplicableError))

@@ -33,7 +33,9 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
     notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
     shown = [(case, result) for case, result in judged if not plan.scopes[case.scope].outside]
     told = {(one.check, one.segment, one.status) for _, one in shown if one.status in ("fail", "inconclusive")}
-    return [one.model_copy(update={"repeats": _repeats(case, one, told)}) for case, one in shown], notes
+    return [
+        one.model_copy(update={"repeats": True}) if _repeats(case, one, told) else one for case, one in shown
+    ], notes
 
 
 def _repeats(case: Case, result: CheckResult, told: Collection[tuple[str, str | None, Status]]) -> bool:

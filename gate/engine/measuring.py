@@ -3,6 +3,7 @@
 from collections import ChainMap
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from gate.core.request import Request
 from gate.data.sample import Sample
 from gate.data.table import WORKERS, Table
 from gate.engine.dependence import with_time_blocks
-from gate.engine.evidence import Case, cases_of, measured
+from gate.engine.evidence import Case, Job, jobs_of
 from gate.engine.plan import Plan
 from gate.engine.refit import refitted
 from gate.engine.scan import Scan, Summary
@@ -53,22 +54,31 @@ def measure(table: Table, plan: Plan, request: Request) -> Measured:
         if refit is not layout:
             del summary, sample
             scan, summary, sample, dropped = _scanned(table, plan, refit, request)
-    pending = list(cases_of(table, scan, summary, sample, request))
-    churns = [case.bound.allows_churn(scan.layout) for case, _ in pending]
+    jobs = list(jobs_of(table, scan, summary, sample, request))
+    churns = [job.bound.allows_churn(scan.layout) for job in jobs]
     with ThreadPoolExecutor(WORKERS) as pool:
-        heavy = {place: pool.submit(measured, *item) for place, item in enumerate(pending) if _is_heavy(item[0])}
+        heavy = {place: pool.submit(job.cases) for place, job in enumerate(jobs) if _is_heavy(job)}
         searches = any(churns) or any(bound.check.features for bound in scan.scopes[0].rules)
         space = search_space(sample, scan.layout) if sample is not None and searches else None
         noise = retraining_noise(space) if space and any(churns) else None
-        cases = {
-            place: measured(
-                case, replace(evidence, noise=noise if churn else None, search_space=None if case.scope else space)
-            )
-            for place, ((case, evidence), churn) in enumerate(zip(pending, churns, strict=True))
+        found = {
+            place: replace(job, noise=noise if churn else None, space=None if job.scope else space).cases()
+            for place, (job, churn) in enumerate(zip(jobs, churns, strict=True))
             if place not in heavy
         }
-        cases |= {place: started.result() for place, started in heavy.items()}
-    return Measured(scan, summary, sample, [cases[place] for place in sorted(cases)], dropped, noise, notes)
+        found |= {place: started.result() for place, started in heavy.items()}
+    return Measured(scan, summary, sample, _by_segment(jobs, found), dropped, noise, notes)
+
+
+def _by_segment(jobs: list[Job], found: dict[int, list[Case]]) -> list[Case]:
+    """The first segment with all its rules, then the next."""
+    scopes = groupby(sorted(found), key=lambda place: jobs[place].scope)
+    return [
+        case
+        for _, places in scopes
+        for segment in zip(*map(found.__getitem__, places), strict=True)
+        for case in segment
+    ]
 
 
 def _scanned(table: Table, plan: Plan, layout: Layout, request: Request) -> tuple[Scan, Summary, Sample | None, int]:
@@ -93,6 +103,7 @@ def _scanned(table: Table, plan: Plan, layout: Layout, request: Request) -> tupl
     return scan, summary, sample, dropped
 
 
-def _is_heavy(case: Case) -> bool:
+def _is_heavy(job: Job) -> bool:
     """Order statistics of many rows run on other threads, while this one searches."""
-    return case.rows > 20_000 and bool(case.bound.check.reads) and not case.bound.check.measures_reruns
+    check = job.bound.check
+    return bool(check.reads) and not check.measures_reruns and any(own.rows > 20_000 for own in job.segments)

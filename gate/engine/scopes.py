@@ -38,7 +38,7 @@ class Bound:
 
     def allows_churn(self, layout: Layout) -> bool:
         """Unasked, only a rule that wants evidence of a change does, and only where there are reruns."""
-        unasked = bool(layout.comparison.reruns and self.rule.limits and self.rule.min_p_value)
+        unasked = bool(layout.comparison.reruns) and self.rule.tests_limits
         asked = unasked if self.rule.allow_churn is None else self.rule.allow_churn
         return asked and layout.models == 2 and self.check.compares(self.rule)
 
@@ -88,10 +88,13 @@ class Scope:
 
     def public_name(self, segment: int) -> str | None:
         """What logs and pull requests call the segment, if its own name could be one person's."""
-        among = [tuple({values[place] for values in self.values[:100]}) for place in range(len(self.by))]
-        if not any(map(looks_personal, self.by, self.values[segment], among)):
+        if not any(map(looks_personal, self.by, self.values[segment], self._some_values)):
             return None
         return ", ".join([*filter(None, [self.title]), f"{' and '.join(self.by)} no. {segment + 1}"])
+
+    @cached_property
+    def _some_values(self) -> list[tuple[str | None, ...]]:
+        return [tuple({values[place] for values in self.values[:100]}) for place in range(len(self.by))]
 
     def pins(self, segment: int) -> dict[str, str | None]:
         return dict(zip(self.by, self.values[segment], strict=True))

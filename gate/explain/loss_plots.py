@@ -6,6 +6,7 @@ from gate.core.result import Result, Words
 from gate.explain.marks import INKS, Ink, Mark, Panel, Plot, guide, off_scale, window
 from gate.explain.view import View
 from gate.stats.gini import gini
+from gate.stats.stretches import Stretches
 
 _POINTS = 1 - np.linspace(1, 0, 101) ** 1.5  # denser where the curve bends
 _BINS = 20  # on each side of zero
@@ -19,7 +20,7 @@ def lorenz(view: View, result: Result) -> Plot:
         order = np.argsort(model["loss"])
         objects, loss = (np.append(0, np.cumsum(values[order])) for values in (mass, mass * model["loss"]))
         curve = np.interp(_POINTS, objects / objects[-1], loss / loss[-1]) if loss[-1] else _POINTS
-        index = gini(model["loss"], mass)[0] if known is None else known
+        index = gini(model["loss"], mass, Stretches.whole(len(mass)))[0][0] if known is None else known
         marks.append(Mark("line", _POINTS * 100, curve * 100, ink, label=ink))
         indices.append(f"{index:.3f} for the {ink}")
     return Plot(

@@ -56,6 +56,11 @@ class Rule(Section):
         return self.max_increase is not None or self.max_decrease is not None
 
     @property
+    def tests_limits(self) -> bool:
+        """Whether its p-value is that of the test against a limit. The textbook test is then not needed."""
+        return bool(self.limits) and self.min_p_value is not None
+
+    @property
     def columns(self) -> list[str]:
         """The table's columns that this rule's options name."""
         return []

@@ -6,7 +6,7 @@ from gate.core.escape import for_markdown
 from gate.core.result import Result
 from gate.core.wording import shorten
 from gate.report import leaderboard
-from gate.report.story import headline, slices, story
+from gate.report.story import slices, story
 from gate.report.wording import noise, setting, slice_figures, slice_name
 
 MOST_BYTES = 55_000  # leaves room for more in a GitHub comment of 65,536 characters
@@ -16,7 +16,7 @@ _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "inconclusive": "⚠�
 
 def markdown(result: Result, most_bytes: int = MOST_BYTES) -> str:
     told = story(result)
-    head = [*leaderboard.as_markdown(result), f"## {_MARKS[result.verdict]} {headline(result)}", ""]
+    head = [*leaderboard.as_markdown(result), f"## {_MARKS[result.verdict]} {told.headline}", ""]
     head += _bullets("", result.problems)
     leading = told.breaches[:_MOST_BULLETS]
     head += [*(f"- **{_text(c.label, 120)}**: {_text(c.message, 600)}" for c in leading), ""] if leading else []

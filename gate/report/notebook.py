@@ -7,7 +7,7 @@ from gate.core.escape import visible
 from gate.core.result import CheckResult, Result
 from gate.core.wording import shorten
 from gate.report import leaderboard
-from gate.report.story import headline, story, to_open
+from gate.report.story import story, to_open
 from gate.report.wording import setting
 
 _MOST_CHECKS = 20
@@ -33,7 +33,7 @@ def display(result: Result) -> str:
     return (
         f'<div class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid {_COLOURS[result.verdict]};'
         f'padding:2px 12px">{leaderboard.as_html(result)}'
-        f'<b style="font-size:1.15em">{_text(headline(result))}</b>{"".join(parts)}</div>'
+        f'<b style="font-size:1.15em">{_text(told.headline)}</b>{"".join(parts)}</div>'
     )
 
 

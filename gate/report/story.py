@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from gate.core.result import URGENCY, CheckResult, Result, SliceResult
+from gate.core.result import URGENCY, CheckResult, Result, SliceResult, Verdict
 from gate.core.wording import counted
 from gate.report.snippets import waivers
 from gate.report.wording import slice_figures, slice_name
@@ -16,6 +16,7 @@ _RERUNS = "If this may be retraining noise, measure that: give other runs of the
 
 @dataclass(frozen=True)
 class Story:
+    headline: str
     breaches: list[CheckResult]
     also_hurt: list[str]
     """The groups that regressed, and that no finding names."""
@@ -43,6 +44,7 @@ def story(result: Result, *, public: bool = True) -> Story:
     told = {*ways, *(check.advice for check in breaches if result.causes)}
     ideas = [*(opportunity.message for opportunity in result.opportunities), *result.next_steps]
     return Story(
+        headline=_headline(result.verdict, found),
         breaches=breaches,
         also_hurt=[f"{slice_name(piece)}: {slice_figures(piece, result)}." for piece in unnamed],
         causes=[cause.message for cause in result.causes],
@@ -63,7 +65,7 @@ def findings(result: Result) -> list[CheckResult]:
     for check in sorted(
         (c for c in result.checks if not c.repeats), key=lambda c: (c.status not in BLOCKING, not c.waiver, _rank(c))
     ):
-        figure = (check.label, str([check.options.get(key) for key in _NAMING_OPTIONS]))
+        figure = (check.label, str([*map(check.options.get, _NAMING_OPTIONS)]))
         if check.status in BLOCKING or figure not in figures:
             found.setdefault((figure, "min" in check.limit, "max" in check.limit), check)
         figures.add(figure)
@@ -80,14 +82,14 @@ def _rank(check: CheckResult) -> int:
     return URGENCY.index(check.status)
 
 
-def headline(result: Result) -> str:
-    if result.verdict == "error":
+def _headline(verdict: Verdict, found: list[CheckResult]) -> str:
+    if verdict == "error":
         return "ERROR: the model could not be judged"
-    counts = Counter(check.status for check in findings(result))
+    counts = Counter(check.status for check in found)
     judged = counted(counts.total() - counts["skipped"], "check")
     rest = [counted(n, "warning") for n in [counts["warn"] + counts["inconclusive"]] if n]
     rest += [f"{counts['skipped']:,} skipped"] if counts["skipped"] else []
-    start = f"FAIL: {counts['fail']:,} of {judged} breached" if result.verdict == "fail" else f"PASS: {judged} judged"
+    start = f"FAIL: {counts['fail']:,} of {judged} breached" if verdict == "fail" else f"PASS: {judged} judged"
     return ", ".join([start, *rest])
 
 

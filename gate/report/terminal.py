@@ -7,7 +7,7 @@ from gate.core.escape import for_log
 from gate.core.result import CheckResult, Result
 from gate.core.wording import shorten
 from gate.report import leaderboard
-from gate.report.story import headline, story, to_open
+from gate.report.story import story, to_open
 from gate.report.wording import noise, setting
 
 _MOST_CHECKS, _MOST_LINES = 20, 3
@@ -36,7 +36,7 @@ def summary(result: Result, *, colour: bool = False) -> str:
     paragraphs = [
         *leaderboard.for_terminal(result, paint),
         [
-            paint(headline(result), result.verdict),
+            paint(told.headline, result.verdict),
             *(for_log(line) for line in (setting(result), noise(result)) if line and result.checks),
             *(f"  {for_log(problem)}" for problem in result.problems),
         ],
@@ -59,7 +59,7 @@ def reasons(result: Result) -> str:
     lines += _lines("Why", told.causes)
     lines += [f"See {result.out / name}" for name in to_open(result)[:1] if result.out]
     ranking = [for_log(leaderboard.title(result.leaderboard))] if result.leaderboard else []
-    return "\n  ".join([*ranking, headline(result), *map(for_log, lines)])
+    return "\n  ".join([*ranking, told.headline, *map(for_log, lines)])
 
 
 def _lines(title: str, sentences: Sequence[str]) -> list[str]:

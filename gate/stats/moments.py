@@ -6,10 +6,16 @@ do not depend on row order and they merge across batches and machines.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from gate.core.objects import Array, Objects
+
+_BUCKETS, _FEWEST_BUCKETS = 8192, 64
+FULLY_BUCKETED_SEGMENTS = 128
+"""More segments than these get fewer buckets each, which bounds the memory."""
 
 
 @dataclass(frozen=True)
@@ -49,12 +55,20 @@ class Sums:
         )
 
     def of_independent_rows(self, segment: int = 0) -> Moments:
-        """The linearised (sandwich) covariance, as if there were no groups."""
-        total, products, rows = self.total[segment], self.products[segment], int(self.rows[segment])
-        weight, mean = float(total[0]), total[1:] / total[0]
-        centre = np.column_stack([-mean, np.eye(len(mean))])
-        covariance = centre @ products @ centre.T / weight**2 * (rows / (rows - 1) if rows > 1 else np.nan)
-        return Moments(rows, mean, covariance, weight**2 / float(products[0, 0]), weight)
+        """As if there were no groups."""
+        mean, covariance = self._sandwich
+        weight, squares = float(self.total[segment, 0]), float(self.products[segment, 0, 0])
+        return Moments(int(self.rows[segment]), mean[segment], covariance[segment], weight**2 / squares, weight)
+
+    @cached_property
+    @np.errstate(divide="ignore", invalid="ignore")  # a segment may be empty
+    def _sandwich(self) -> tuple[Array, Array]:
+        """The means and their linearised covariance, for all the segments at once."""
+        (segments, size), weight = self.total.shape, self.total[:, :1]
+        mean, centre = self.total[:, 1:] / weight, np.empty((segments, size - 1, size))
+        centre[:, :, 0], centre[:, :, 1:] = -mean, np.eye(size - 1)
+        bessel = np.where(self.rows > 1, self.rows / (self.rows - 1), np.nan)
+        return mean, centre @ self.products @ centre.mT / weight[:, None] ** 2 * bessel[:, None, None]
 
     def moments(self, segment: int = 0) -> Moments:
         """With groups, the jackknife over buckets. Each further grouping adds what it shows beyond independent rows.
@@ -97,7 +111,7 @@ def add_up(terms: Sequence[Array], objects: Objects, segment: Array | None = Non
         table *= objects.weight
     rows = np.array([len(objects)]) if segment is None else np.bincount(segment, minlength=segments)
     products = np.empty((segments, len(table), len(table)))
-    for i, j in zip(*np.triu_indices(len(table)), strict=True):
+    for i, j in combinations_with_replacement(range(len(table)), 2):
         summed = table[i] @ table[j] if segment is None else np.bincount(segment, table[i] * table[j], segments)
         products[:, i, j] = products[:, j, i] = summed
     buckets = [_by_bucket(table, group, segment, segments) for group in objects.groupings]
@@ -108,7 +122,7 @@ def add_up(terms: Sequence[Array], objects: Objects, segment: Array | None = Non
 
 
 def _by_bucket(table: Array, group: Array, segment: Array | None, segments: int) -> Array:
-    buckets = int(np.clip(2**20 // segments, 64, 8192))
+    buckets = int(np.clip(FULLY_BUCKETED_SEGMENTS * _BUCKETS // segments, _FEWEST_BUCKETS, _BUCKETS))
     cell = (group % np.uint64(buckets)).astype(np.intp) + (0 if segment is None else segment * buckets)
     return np.stack([np.bincount(cell, row, segments * buckets) for row in table], -1).reshape(segments, buckets, -1)
 

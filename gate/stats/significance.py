@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gate.core.objects import Array
 
@@ -18,9 +19,12 @@ class Test:
 
 def standard_error(covariance: Array, contrast: Sequence[float]) -> float:
     """Of a linear combination. Never below what rounding leaves of it, so that twin models do not differ surely."""
-    entries, weights = covariance.tolist(), list(enumerate(contrast))
-    variance = sum(a * b * entries[i][j] for i, a in weights for j, b in weights)
-    return math.sqrt(max(variance, 1e-14 * abs(sum(a * a * entries[i][i] for i, a in weights))))
+    entries, variance, apart = covariance.tolist(), 0.0, 0.0
+    for i, a in enumerate(contrast):
+        apart += a * a * entries[i][i]
+        for j, b in enumerate(contrast):
+            variance += a * b * entries[i][j]
+    return math.sqrt(max(variance, 1e-14 * abs(apart)))
 
 
 def t_test(method: str, estimate: float, error: float, units: float, *, sides: int = 2) -> Test:
@@ -32,6 +36,14 @@ def t_test(method: str, estimate: float, error: float, units: float, *, sides: i
         return Test(method, None, 0.0 if surely else 1.0)
     statistic = estimate / error
     return Test(method, statistic, float(sides * stdtr(freedom(units), -statistic if sides == 1 else -abs(statistic))))
+
+
+@lru_cache(1024)  # thousands of segments have few sizes between them
+def t_reach(units: float) -> float:
+    """Half of a 95% interval, in standard errors."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom(units), 0.975))
 
 
 def freedom(units: float) -> float:

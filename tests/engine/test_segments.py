@@ -112,3 +112,28 @@ def test_awkward_names_give_distinct_files_inside_the_folder(table, tmp_path):
 def test_too_many_segments_are_refused():
     with pytest.raises(gate.GateError, match="limit of 20,000"):
         judge(regression_table(limits.SEGMENTS + 10), segments=[{"by": "id"}])
+
+
+@pytest.mark.parametrize("columns", [{}, {"weight": "size", "group": "user"}])
+def test_order_statistics_of_many_segments_equal_those_of_each_alone(columns):
+    """The segments differ in size and in scale, and some are degenerate."""
+    table = regression_table(6000)
+    part = np.minimum(table.id % 211, 139)
+    table = table.assign(part=part, user=table.id // 500)
+    table[["target", "prediction", "baseline"]] = table[["target", "prediction", "baseline"]].mul(
+        10.0 ** (part % 9), axis=0
+    )
+    table.loc[part == 1, "prediction"] = table.target
+    table.loc[part == 2, ["prediction", "baseline"]] = 3.0
+    table = table[(part != 3) | (table.id < 1000)]
+    checks = {name: {"min_p_value": 0.05} for name in ("gini", "normality", "heteroscedasticity")}
+
+    def figures(found):
+        rows = [(c.value, c.baseline_value, *(c.interval or (None, None)), c.statistic, c.p_value) for c in found]
+        return np.array(rows, float)
+
+    together = judge(table, checks, columns=columns, segments=[{"by": "part", "min_rows": 1}]).checks
+    for value in (0, 1, 2, 3, 4, 127, 128, 139):
+        alone = judge(table[table.part == value], checks, columns=columns).checks
+        own = figures(check for check in together if check.segment == f"part={value}")
+        assert own == pytest.approx(figures(alone), rel=1e-6, abs=1e-9, nan_ok=True)

@@ -13,7 +13,7 @@ from gate.core.result import Cause, CheckResult, Noise, Result, SliceResult, Wor
 from gate.report.markdown import markdown
 from gate.report.notebook import display
 from gate.report.page.gauge import gauge
-from gate.report.story import findings, headline, story
+from gate.report.story import findings, story
 from gate.report.terminal import summary
 from gate.report.wording import slice_figures
 
@@ -29,7 +29,7 @@ def test_the_rules_on_one_figure_are_one_finding():
     waived = [rule("loss", "inconclusive"), rule("loss", "warn", waiver="Known.")]
     result = Result(verdict="fail", checks=[*tiers, *depths, *both, *waived])
     assert findings(result) == [tiers[2], *both, waived[1], *depths[:2]]
-    assert headline(result) == "FAIL: 3 of 6 checks breached, 1 warning"
+    assert story(result).headline == "FAIL: 3 of 6 checks breached, 1 warning"
 
 
 def test_all_outputs_hold_each_finding_once():
@@ -40,7 +40,7 @@ def test_all_outputs_hold_each_finding_once():
     cases = "\n".join("".join(case.itertext()) for case in ElementTree.fromstring(saved["junit.xml"]).iter("testcase"))
     for text in (str(result), cases, *map(html.unescape, (comment, checks, result._repr_html_()))):
         assert [text.count(check.message) for check in findings(result)] == [1] * len(findings(result))
-    assert all(headline(result) in text for text in (str(result), comment, saved["report.html"]))
+    assert all(story(result).headline in text for text in (str(result), comment, saved["report.html"]))
 
 
 @pytest.mark.parametrize("output", [summary, markdown, display])

@@ -20,7 +20,7 @@ from gate.report import wording
 from gate.report.charts import Drawing, draw
 from gate.report.page import examples, gauge
 from gate.report.snippets import pin
-from gate.report.story import headline, slices, story
+from gate.report.story import slices, story
 
 _MOST_CHECKS = 100
 
@@ -66,7 +66,7 @@ def _page(
         result=result,
         words=words,
         measure=wording.measure(words),
-        headline=headline(result),
+        headline=told.headline,
         setting=wording.setting(result),
         noise=wording.noise(result),
         story=told,
