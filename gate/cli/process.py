@@ -1,5 +1,6 @@
 """Settings for a process that the gate owns. `gate.check` runs in the caller's, and changes none of them."""
 
+import ctypes
 import gc
 import io
 import os
@@ -22,6 +23,11 @@ _DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # so that a closed port is named as one, and soon
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
 }
+_MALLOC = {  # by their numbers in glibc's malloc.h
+    -8: 1,  # M_ARENA_MAX: what one thread frees, the others can use
+    -3: 2**25,  # M_MMAP_THRESHOLD and M_TRIM_THRESHOLD: the next batch takes the last one's memory, not new pages
+    -1: 2**26,
+}
 
 
 def take_over() -> None:
@@ -31,6 +37,9 @@ def take_over() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     for name, value in _DEFAULTS.items():
         os.environ.setdefault(name, value)
+    with suppress(AttributeError, OSError, TypeError):  # other systems lack it
+        for setting in _MALLOC.items():
+            ctypes.CDLL(None).mallopt(*setting)
     if not os.environ.get("GATE_DEBUG"):
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")  # it logs URIs whole
     for stream in (sys.stdout, sys.stderr):

@@ -19,6 +19,7 @@ from gate.data.sheets import UNEVEN
 from gate.data.table import batch_rows
 
 _LAST_LINE = "\x1c"  # DuckDB drops all that follows an unclosed quote without a word, which this line's absence shows
+_FEWEST_ROWS = 2048  # that DuckDB parses at a time
 _READ = """FROM read_csv($paths, delim = $separator, quote = '"', comment = '', header = false, all_varchar = true,
     null_padding = true, nullstr = chr(1), parallel = false, hive_partitioning = false,
     max_line_size = 16_777_216, buffer_size = 16_777_216)"""
@@ -37,17 +38,21 @@ class Delimited:
     """By the path of each one's copy in UTF-8."""
     separator: str
     fields: int
+    row_bytes: int
+    """Both are of the first rows."""
 
     def cells(self) -> Iterator[tuple[File, pl.DataFrame]]:
         import duckdb
 
         files, place = list(self.files.values()), 0
-        memory = {"memory_limit": f"{200 + self.fields // 8}MB"}  # or it keeps all that it has read
+        # Without a limit, DuckDB keeps all that it has read. It needs room for a few batches.
+        memory = {"memory_limit": f"{200 + self.fields // 8 + 4 * _FEWEST_ROWS * self.row_bytes // 10**6}MB"}
+        rows = max(batch_rows(self.fields) // 8, _FEWEST_ROWS)
         options = {"paths": list(map(glob.escape, self.files)), "separator": self.separator}
         try:
             with duckdb.connect(config=_DUCKDB | memory) as db:
                 db.execute("SET enable_progress_bar = false")
-                for batch in db.sql(_READ, params=options).to_arrow_reader(max(batch_rows(self.fields) // 8, 2048)):
+                for batch in db.sql(_READ, params=options).to_arrow_reader(rows):
                     frame, start = pl.DataFrame(batch), 0
                     for end in (frame.to_series() == _LAST_LINE).arg_true():
                         yield files[place], frame[start:end]
@@ -80,7 +85,8 @@ def delimited(files: Sequence[File]) -> Iterator[Delimited]:
                 copy.write(f"\n{_LAST_LINE}\n".encode())
         dialect = Detector().detect(start[: 2**14], delimiters=",;\t|")
         separator = (dialect and dialect.delimiter) or ","
-        fields = max(line.count(separator) for line in "".join(start.split('"')[::2]).split("\n", 30)[:30]) + 1
+        rows = "".join(start.split('"')[::2]).split("\n")  # without their quoted cells
+        fields = max(row.count(separator) for row in rows[:30]) + 1
         if fields > limits.COLUMNS:
             raise GateError(f"{files[0].name} has more columns than the limit of {limits.COLUMNS:,}. Save fewer.")
-        yield Delimited(copies, separator, fields)
+        yield Delimited(copies, separator, fields, len(start) // len(rows))

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gate.data.values import is_plain, texts
 
-_MEMORY_BYTES = 2**26
+_MEMORY_BYTES = 2**24
 
 
 class Spool:

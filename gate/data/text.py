@@ -17,7 +17,7 @@ def words(column: pl.Series) -> pl.Series:
 
 
 def word_counts(column: pl.Series) -> Array:
-    return _lower(column).str.count_matches(_WORD).to_numpy()
+    return texts(column).fill_null("").str.count_matches(_WORD).to_numpy()
 
 
 def contains(column: pl.Series, phrases: Sequence[str]) -> Array:

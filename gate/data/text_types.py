@@ -45,7 +45,7 @@ def partitions(name: str, files: Sequence[File], wanted: Wanted) -> pl.DataFrame
 
 def _spooled(pieces: Iterable[pl.DataFrame], wanted: Wanted, text: Collection[str]) -> tuple[Spool, Types]:
     first = next(pieces := iter(pieces))
-    batches = rebatched(chain([first], pieces), dict(first.schema), batch_rows(first.width))
+    batches = rebatched(chain([first], pieces), dict(first.schema), batch_rows(first.width) // 4)  # text is bulky
     first, spool = next(batches), Spool()
     types = {name: dtype for name, dtype in plain_types(first, wanted).items() if name not in text}
     for batch in in_parallel(partial(parsed, types=types, wanted=wanted), chain([first], batches)):

@@ -92,7 +92,8 @@ class Scan:
         columns, step = frame.get_columns(), 1 + frame.width // 30
         del frame
         for start in range(0, len(columns), step):  # a few at a time, so that the sample is never held twice
-            columns[start : start + step] = pl.DataFrame(columns[start : start + step])[order].get_columns()
+            some = pl.DataFrame(columns[start : start + step]).rechunk()  # or Polars would copy the text, too
+            columns[start : start + step] = some[order].get_columns()
         frame = pl.DataFrame(columns)
         return Sample(frame, self.layout.objects(frame), self.sample_rate)
 

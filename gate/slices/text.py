@@ -83,15 +83,16 @@ def _terms(split: pl.Series, fewest: float) -> tuple[pl.Series, Any]:
         .filter(pl.col("count") >= fewest, ~pl.col("word").str.contains(_COULD_BE_AN_ID))["word"]
         .sort()
     )
-    word = tokens.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    word = tokens.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    del tokens
     single = word >= 0
-    paired = np.flatnonzero(single[:-1] & single[1:] & (rows[:-1] == rows[1:]))
-    pair = pl.Series("pair", word[paired] * len(known) + word[paired + 1])
+    paired = single[:-1] & single[1:] & (rows[:-1] == rows[1:])
+    pair = pl.Series("pair", word[:-1][paired] * np.int64(len(known)) + word[1:][paired])
     pairs = pair.value_counts().filter(pl.col("count") >= fewest)["pair"].sort()
     frequent = pair.is_in(pairs.implode()).to_numpy()
     phrase = len(known) + np.searchsorted(pairs.to_numpy(), pair.to_numpy()[frequent])
     terms = pl.concat([known, known.gather(pairs // len(known)) + " " + known.gather(pairs % len(known))])
-    places = np.append(rows[single], rows[paired[frequent]]), np.append(word[single], phrase).astype(np.int32)
+    places = np.append(rows[single], rows[:-1][paired][frequent]), np.append(word[single], phrase.astype(np.int32))
     return terms, csr_array((np.ones(len(places[0]), bool), places), (len(split), len(terms)))
 
 

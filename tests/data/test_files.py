@@ -361,3 +361,10 @@ def test_the_id_7_point_0_joins_the_id_7():
     table = regression_table(50)
     table[["id", "baseline"]].astype(float).to_csv("old.csv", index=False)
     assert judge(table.drop(columns="baseline"), baseline_from="old.csv").checks == judge(table).checks
+
+
+@pytest.mark.slow
+def test_rows_of_a_csv_may_hold_long_documents():
+    documents = pl.DataFrame({"n": range(2100)}).with_columns(text=pl.lit("a line, and more\n" * 6500 + "."))
+    documents.write_csv("t.csv")
+    assert open_table("t.csv").collect(["text"])["text"].equals(documents["text"])
