@@ -25,8 +25,8 @@ _DEFAULTS = {
 }
 _MALLOC = {  # by their numbers in glibc's malloc.h
     -8: 1,  # M_ARENA_MAX: what one thread frees, the others can use
-    -3: 2**25,  # M_MMAP_THRESHOLD and M_TRIM_THRESHOLD: the next batch takes the last one's memory, not new pages
-    -1: 2**26,
+    -3: 2**23,  # M_MMAP_THRESHOLD and M_TRIM_THRESHOLD: a block takes the last one's memory, not new pages
+    -1: 2**24,
 }
 
 

@@ -55,7 +55,8 @@ def open_parquet(name: str, files: Sequence[File], wanted: Wanted) -> LocalTable
 @contextmanager
 def opened(file: File, footer: Any = None, dictionaries: Collection[str] = ()) -> Iterator[Any]:
     """Spark's INT96 times are read as microseconds, since in nanoseconds the year 9999 wraps round to 1816."""
-    options = {"pre_buffer": False, "buffer_size": 2**18, "coerce_int96_timestamp_unit": "us"}
+    buffer = 2**13 if file.is_on_disk else 2**18  # for each column
+    options = {"pre_buffer": False, "buffer_size": buffer, "coerce_int96_timestamp_unit": "us"}
     with (
         reading(file.name),
         file.store.open_input_file(file.path) if file.is_plain else pa.BufferReader(file.content) as source,

@@ -61,7 +61,7 @@ def part_of(column: pl.Series, part: str) -> pl.Series:
 
 def as_time(column: pl.Series) -> pl.Series:
     """Numbers that are all dates such as 20240131, or Unix times from 2001 to 2039 in any unit; else the column."""
-    if not column.dtype.is_numeric() or (column[:1].cast(pl.Float64) < _EARLIEST_DAY).any():
+    if not column.dtype.is_numeric() or (numbers(column[:1]) < _EARLIEST_DAY).any():
         return column
     known = column.cast(pl.Float64).fill_nan(None)
     low, high = known.quantile(0) or 0.0, known.quantile(1) or 0.0
