@@ -109,8 +109,10 @@ def _ratios(bins: _Bins) -> tuple[Array, Array]:
     for extreme, sign in ((widest, 1), (narrowest, -1)):
         share = bins.weight[extreme] / segments.sums(bins.weight)
         centre[extreme], slope[extreme] = spread[extreme], sign * ratio / spread[extreme] / share
-    influence = np.empty(len(bins.order))
-    influence[bins.order] = (bins.deviation - bins.rows.repeated(centre)) * bins.rows.repeated(slope)
+    by_bin = bins.deviation - bins.rows.repeated(centre)
+    by_bin *= bins.rows.repeated(slope)
+    influence = np.empty_like(by_bin)
+    influence[bins.order] = by_bin
     return ratio, influence
 
 

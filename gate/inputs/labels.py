@@ -51,7 +51,9 @@ def distinct(table: Table, columns: Sequence[str], target: str, ignore: Sequence
     def merge(left: Distinct, right: Distinct) -> Distinct:
         return {name: _sum(found, right[name]) for name, found in left.items()}
 
-    return table.fold([*columns, *[target] * bool(ignore)], summarize, merge)
+    read = list(dict.fromkeys([*columns, *[target] * bool(ignore)]))
+    first = summarize(table.head(read))  # amounts show in the first rows, which spares a pass
+    return first if all(found is None for found in first.values()) else table.fold(read, summarize, merge)
 
 
 def _sum(left: Counter[str] | None, right: Counter[str] | None) -> Counter[str] | None:

@@ -6,13 +6,15 @@ do not depend on row order and they merge across batches and machines.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations_with_replacement
+from operator import add
 
 import numpy as np
 
 from gate.core.objects import Array, Objects
 
+_BLOCK = 2**15  # objects whose terms fit in the processor's cache
 _BUCKETS, _FEWEST_BUCKETS = 8192, 64
 FULLY_BUCKETED_SEGMENTS = 128
 """More segments than these get fewer buckets each, which bounds the memory."""
@@ -103,6 +105,20 @@ def _positive_part(matrix: Array) -> Array:
 
 def add_up(terms: Sequence[Array], objects: Objects, segment: Array | None = None, segments: int = 1) -> Sums:
     """`segment` gives each object's segment, where there are several."""
+    step = _BLOCK * segments
+    blocks = (slice(start, start + step) for start in range(0, max(len(objects), 1), step))
+    return reduce(
+        add,
+        (
+            _block_sums(
+                [term[own] for term in terms], objects.take(own), None if segment is None else segment[own], segments
+            )
+            for own in blocks
+        ),
+    )
+
+
+def _block_sums(terms: Sequence[Array], objects: Objects, segment: Array | None, segments: int) -> Sums:
     table = np.empty((len(terms) + 1, len(objects)))
     table[0] = 1
     for row, term in zip(table[1:], terms, strict=True):

@@ -99,9 +99,10 @@ class Regression(Task):
 
 def _quantile_errors(target: Array, quantiles: Array, levels: Array) -> Errors:
     """Coverage is of the one quantile, or of the interval from the lowest to the highest."""
-    above = target[:, None] - quantiles
-    covered = (above[:, -1] <= 0) & ((above[:, 0] >= 0) | (len(levels) == 1))
-    return {"quantiles": quantiles, "pinball": (above * (levels - (above < 0))).mean(axis=1), "coverage": covered}
+    above = [target - quantile for quantile in quantiles.T]
+    covered = (above[-1] <= 0) & ((above[0] >= 0) | (len(levels) == 1))
+    pinball = sum(np.maximum(gap * level, gap * (level - 1)) for gap, level in zip(above, levels, strict=True))
+    return {"quantiles": quantiles, "pinball": np.divide(pinball, len(levels)), "coverage": covered}
 
 
 def regression(table: Table, roles: Roles, widths: Mapping[str, int], loaded: Loaded) -> Regression:
