@@ -18,6 +18,7 @@ _DEFAULTS = {
     "OPENBLAS_NUM_THREADS": "1",  # its idle threads spin, and the gate has threads of its own
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # so that what Arrow frees, NumPy can use
     "_RJEM_MALLOC_CONF": "narenas:1",  # ... and what one of Polars' threads frees, the others can
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",  # looking for them reads the metadata of every installed package
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",  # so that a closed port is named as one, and soon
