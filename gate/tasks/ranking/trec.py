@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -40,7 +41,7 @@ def read_run(source: Any) -> pl.DataFrame:
 def read_qrels(source: Any) -> pl.DataFrame | None:
     """`query`, `item` and `relevance`; or None for a file with a header, such as BEIR's, which is a table."""
     files = _files(source)
-    filled = (line for lines in _lines(files[0]) for line in lines if not re.match(_BLANK, line))
+    filled = (line for block in _blocks(files[0]) for line in block.split("\n") if not re.match(_BLANK, line))
     first = next(filled, "0")
     if not re.search(r"\d", first):
         return None
@@ -52,29 +53,40 @@ def _files(source: Any) -> list[File]:
         return find_files(os.fspath(source))
 
 
-def _lines(file: File) -> Iterator[pl.Series]:
+def _blocks(file: File) -> Iterator[str]:
     with reading(file.name), file.open() as stream:
         for block in blocks(stream):
-            yield pl.read_lines(decoded(block, file.name).encode()).to_series()
+            yield decoded(block, file.name)
 
 
 def _rows(file: File, fields: tuple[str, ...]) -> pl.DataFrame:
-    value = "score" if fields == _RUN else "relevance"
-    # Judgements end with their last field, or a run given in their place would be read with ranks as relevances.
-    rest = (rf"(?<{field}>[^ \t]+)" if field in ("item", value) else r"[^ \t]+" for field in fields[1:])
-    pattern = r"[ \t]+".join([r"^[ \t]*(?<query>[^ \t#][^ \t]*)", *rest]) + ("" if fields == _RUN else r"[ \t]*$")
     pieces, done = [], 0
-    for lines, groups in in_parallel(lambda lines: (lines, lines.str.extract_groups(pattern)), _lines(file)):
-        rows = groups.struct.unnest().cast({value: pl.Float64}, strict=False)
-        fits = rows[value].is_finite().fill_null(False)
-        unread = (~fits).arg_true()
-        if len(wrong := unread.filter(~lines.gather(unread).str.contains(_BLANK))):
+    for rows, wrong, lines in in_parallel(partial(_parsed, fields), _blocks(file)):
+        if len(wrong):
             raise GateError(
                 f"{file.name}, line {done + wrong[0] + 1:,}: expected `{' '.join(fields)}`, "
-                f"with spaces or tabs between the fields and a finite number as the {value}."
+                f"with spaces or tabs between the fields and a finite number as the {rows.columns[-1]}."
             )
-        pieces.append(rows.with_columns(as_text(rows["query"]), as_text(rows["item"])).filter(fits))
-        done += len(lines)
+        pieces.append(rows)
+        done += lines
     if not sum(map(len, pieces)):
         raise GateError(f"{file.name} is empty.")
     return pl.concat(pieces)
+
+
+def _parsed(fields: tuple[str, ...], block: str) -> tuple[pl.DataFrame, pl.Series, int]:
+    """The rows, the places of the lines that are neither rows nor blank, and the number of lines.
+
+    With a header and single spaces, the block is CSV, which Polars reads much faster than it matches a pattern.
+    """
+    text = pl.Series([f"{' '.join(fields)} more\n" + block.replace("\t", " ")]).str.replace_all(r"([\n ]) +", "$1")
+    options: dict[str, Any] = {"quote_char": None, "infer_schema": False, "truncate_ragged_lines": True}
+    value = pl.col("score" if fields == _RUN else "relevance").cast(pl.Float64, strict=False)
+    # Judgements end with their last field, or a run given in their place would be read with ranks as relevances.
+    ends = pl.col("tag").is_not_null() if fields == _RUN else pl.col("more").is_null()
+    fits = (value.is_finite() & ends & ~pl.col("query").str.starts_with("#")).fill_null(False)
+    cells = pl.scan_csv(text.cast(pl.Binary).item(), separator=" ", **options)
+    lines = cells.select("query", "item", value, fits=fits).collect()
+    rows, unread = lines.filter("fits").drop("fits"), (~lines["fits"]).arg_true()
+    wrong = unread.filter(~lines["query"].gather(unread).str.contains(_BLANK))
+    return rows.with_columns(as_text(rows["query"]), as_text(rows["item"])), wrong, len(lines)
