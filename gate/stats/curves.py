@@ -8,7 +8,7 @@ from gate.core.objects import Array
 def _by_score(score: Array, positive: Array, weight: Array | None) -> tuple[Array, Array, Array]:
     """Each object's place among the distinct scores, and the shares of positives and negatives at each place."""
     place = np.unique(score, return_inverse=True)[1]
-    share = np.full(len(score), 1 / len(score)) if weight is None else weight / weight.sum()
+    share = 1 / len(score) if weight is None else weight / weight.sum()
     return place, np.bincount(place, share * positive), np.bincount(place, share * ~positive)
 
 
