@@ -35,6 +35,17 @@ def classification_table(rows=3000, seed=0, classes=2, sharpen=1.0):
     return table
 
 
+def delta_table(path, **properties):
+    """A real one, by delta-rs. Of the 300 rows that its files began with, 250 are left, and some were rewritten."""
+    from deltalake import DeltaTable, write_deltalake
+
+    write_deltalake(path, regression_table(300), partition_by=["region"], configuration=properties)
+    table = DeltaTable(path)
+    table.delete("id < 50")
+    table.update({"size": "1"}, predicate="id > 250")
+    return table
+
+
 def judge(table, checks=None, /, **policy):
     """The result for a policy given as keywords, with no files written. Keywords of `gate.check` may be among them."""
     flags = ("target", "prediction", "baseline", "baseline_from", "allow_no_baseline", "id", "out")

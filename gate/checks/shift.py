@@ -22,7 +22,8 @@ def _measure(evidence: Evidence, rule: ShiftRule) -> Measurement:
     train = rule.train if evidence.inputs["train"] is None else evidence.inputs["train"]
     if train is None:
         raise UndefinedError("it needs the training table. Name it with --train, or with `train:` in the rule")
-    shift = compare(train, evidence.sample.uniform(), evidence.layout, rule.features(evidence), rule.export)
+    sample = evidence.sample.uniform()
+    shift = compare(train, evidence.inputs["engine"], sample, evidence.layout, rule.features(evidence), rule.export)
     found = shift.classifier.measurement(attachment=shift)
     found.details["not_in_training"] = shift.absent
     return found
@@ -35,7 +36,7 @@ CHECKS = [
         ShiftRule,
         _measure,
         features=True,
-        inputs=["train"],
+        inputs=["train", "engine"],
         advice="Retrain on fresher data, or validate on the exported training rows that are most like these.",
         baseline="unused",
     )

@@ -160,7 +160,8 @@ def refuse_versioned(paths: Iterable[str], names_in: Callable[[str], list[str]],
     if found := versioned_table(paths, names_in):
         raise GateError(
             f"{name} reaches the files of a versioned {found[0]} table, which also hold its deleted rows. Give the "
-            "table's own folder or name with --engine spark, or load it with its own library and pass it to gate.check."
+            "table's own folder or name with --engine spark, or read its rows with its own library and pass that "
+            "DataFrame to gate.check."
         )
 
 

@@ -156,7 +156,7 @@ def refuse_sums(table: Table) -> None:
 
     def ends(batch: pl.DataFrame) -> tuple[Array, Array, Array]:
         values = np.nan_to_num(batch[names].to_numpy().astype(float, copy=False), posinf=0, neginf=0)
-        return values.sum(axis=0), np.count_nonzero(values, axis=0), values[-1].copy()
+        return values.sum(axis=0), np.count_nonzero(values, axis=0), values[-1:].sum(axis=0)  # a batch may be empty
 
     if len(names := [name for name, dtype in table.schema.items() if dtype.is_numeric()]) > 1:
         total, filled, last = table.fold(names, ends, lambda a, b: (a[0] + b[0], a[1] + b[1], b[2]))

@@ -33,7 +33,10 @@ _PARTITION_TYPES = ("tinyint", "smallint", "int", "bigint", "string", "date")
 
 def open_frame(frame: Any, wanted: Wanted, name: str = "the Spark table") -> SparkTable:
     with translated(name):
-        parts = _parquet_parts(frame, name)
+        parts = None
+        if hasattr(frame, "_jdf"):  # which Spark Connect lacks
+            _refuse_table_files(frame, name)
+            parts = _parquet_parts(frame)
     return open_spark(frame, wanted, name, parts)
 
 
@@ -52,7 +55,6 @@ def open_path(source: str, wanted: Wanted, name: str, *, is_csv: bool) -> SparkT
         if found and found[1] == source.rstrip("/"):
             return open_frame(spark.read.format(found[0].lower()).load(source), wanted, name)
         frame = spark.read.orc(source) if source.endswith(".orc") else spark.read.parquet(source)
-        refuse_versioned(frame.inputFiles(), partial(_names_in, spark), name)
     return open_frame(frame, wanted, name)
 
 
@@ -65,25 +67,35 @@ def _names_in(spark: Any, folder: str) -> list[str]:
     return []
 
 
-def _parquet_parts(frame: Any, name: str) -> Parts | None:
+def _kind(value: Any) -> str:
+    return str(value.getClass().getName()).removeprefix(_SOURCES).removeprefix("org.apache.spark.sql.catalyst")
+
+
+def _lists_files(plan: Any) -> bool:
+    """Whether it reads whatever files a folder holds, and asks no table format which of them count."""
+    return (
+        _kind(plan) == ".LogicalRelation"
+        and _kind(plan.relation()) == ".HadoopFsRelation"
+        and _kind(plan.relation().location()) in (".InMemoryFileIndex", ".CatalogFileIndex")
+    )
+
+
+def _refuse_table_files(frame: Any, name: str) -> None:
+    """Whatever filters, joins and views lie between the frame and the files."""
+    sources = frame._jdf.queryExecution().analyzed().collectLeaves()
+    for source in filter(_lists_files, map(sources.apply, range(sources.size()))):
+        refuse_versioned(source.relation().inputFiles(), partial(_names_in, frame.sparkSession), name)
+
+
+def _parquet_parts(frame: Any) -> Parts | None:
     """Only if the frame is columns of plain Parquet files, with no filter, cache or table format in between."""
-
-    def kind(value: Any) -> str:
-        return str(value.getClass().getName()).removeprefix(_SOURCES).removeprefix("org.apache.spark.sql.catalyst")
-
-    if not hasattr(frame, "_jdf"):
-        return None
     plan = frame._jdf.queryExecution().optimizedPlan()
-    if kind(plan) == ".plans.logical.Project" and plan.outputSet().subsetOf(plan.child().outputSet()):
+    if _kind(plan) == ".plans.logical.Project" and plan.outputSet().subsetOf(plan.child().outputSet()):
         plan = plan.child()
-    if kind(plan) != ".LogicalRelation" or kind(relation := plan.relation()) != ".HadoopFsRelation":
-        return None
-    if (kind(relation.fileFormat()), kind(relation.location())) != (".parquet.ParquetFileFormat", ".InMemoryFileIndex"):
+    if not _lists_files(plan) or _kind((relation := plan.relation()).fileFormat()) != ".parquet.ParquetFileFormat":
         return None
     spark, paths, folders = frame.sparkSession, sorted(frame.inputFiles()), set(relation.partitionSchema().fieldNames())
-    if not plan.catalogTable().isDefined():
-        refuse_versioned(paths, partial(_names_in, spark), name)
-    elif folders:  # a catalog may place a partition anywhere
+    if folders and plan.catalogTable().isDefined():  # a catalog may place a partition anywhere
         return None
     if not paths or spark.conf.get("spark.sql.parquet.fieldId.read.enabled") == "true":
         return None

@@ -17,7 +17,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from tables import judge, regression_table
+from tables import delta_table, judge, regression_table
 
 import gate
 from gate.core import limits
@@ -242,12 +242,9 @@ def test_a_workbook_with_several_sheets_needs_one_named(table):
 
 
 def test_folders_that_would_be_misread_are_refused(table):
-    Path("delta/_delta_log").mkdir(parents=True)
-    Path("delta/_delta_log/0.json").touch()
-    table.to_parquet("delta/a.parquet")
     table.to_parquet("a.parquet")
     table.drop(columns="size").to_parquet("b.parquet")
-    for source, cause in (("delta", "Delta table"), ("*.parquet", "differ in the columns size"), ("x*", "no file")):
+    for source, cause in (("*.parquet", "differ in the columns size"), ("x*", "no file")):
         with pytest.raises(gate.GateError, match=cause):
             judge(source)
 
@@ -302,6 +299,20 @@ def test_no_way_leads_to_the_files_of_a_lakehouse_table(table, log):
         with pytest.raises(gate.GateError, match="deleted rows"):
             open_table(source)
     assert open_table("plain/a.parquet").rows == len(table)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "properties", [{}, {"delta.enableDeletionVectors": "true"}, {"delta.columnMapping.mode": "name"}], ids=str
+)
+def test_a_real_delta_table_is_refused_as_files_and_judged_through_its_library(properties):
+    lake, rows = delta_table("lake", **properties), regression_table(300)[50:]
+    for source in ("lake", "lake/*/*.parquet", lake.file_uris()[0]):
+        for data, options in ((source, {}), (rows, {"baseline_from": source, "id": "id"})):
+            with pytest.raises(gate.GateError, match="read its rows with its own library"):
+                judge(data, **options)
+    found = judge(lake.to_pandas(engine="datafusion"), {"mae": {"max": 9}})
+    assert (found.rows, found.mean_loss) == (250, pytest.approx((rows.target - rows.prediction).abs().mean()))
 
 
 @pytest.mark.parametrize("title", ["", "sep=;\n", "Report, June\n\n"])

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from tables import classification_table, judge, regression_table
+from tables import classification_table, delta_table, judge, regression_table
 
 import gate
 from gate.data.files import File
@@ -36,6 +36,7 @@ def spark(tmp_path_factory):
 
     scratch = tmp_path_factory.mktemp("spark")
     environment = {
+        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # short runs spend half their time compiling
         "PYSPARK_PYTHON": sys.executable,
         "SPARK_HOME": str(Path(pyspark.__file__).parent),
         "SPARK_LOCAL_IP": "127.0.0.1",
@@ -154,17 +155,37 @@ def test_structs_vectors_and_wrapped_features(spark):
     assert table.collect(["id", "item.price", "v"]).sort("id").row(-1) == (39, 39, [0.5, 2])
 
 
-def test_a_path_into_a_lakehouse_table_is_refused_and_its_folder_is_read_in_its_format(spark):
-    Path("lake/_delta_log").mkdir(parents=True)
-    Path("lake/_delta_log/0.json").write_text("{}")
-    frame = distributed(spark, regression_table(50), "lake/a.parquet")
-    for source, cause in (
-        (frame, "deleted rows"),
-        ("lake/*.parquet", "deleted rows"),
-        ("lake", "lacks the delta connector"),
-    ):
-        with pytest.raises(gate.GateError, match=cause):
+def test_no_way_leads_to_the_files_of_a_real_delta_table_and_its_folder_is_read_in_its_format(spark):
+    delta_table("lake")
+    files = spark.read.parquet(folder := str(Path("lake").absolute()))
+    assert files.count() > 300
+    spark.sql(f"create table as_parquet (id long, size double) using parquet location '{folder}/region=north'")
+    changed = files.where("id > 3"), files.withColumn("size", files.noise), spark.range(9).join(files, "id")
+    for source in (files, *changed, "as_parquet", "lake/*/*.parquet", "lake/region=north"):
+        with pytest.raises(gate.GateError, match="deleted rows"):
             open_table(source, engine="spark")
+    with pytest.raises(gate.GateError, match="lacks the delta connector"):
+        open_table("lake", engine="spark")
+
+
+def test_candidates_reruns_and_shift_work_and_a_sweep_of_the_model_is_refused(spark, monkeypatch):
+    table, noise = regression_table(1500, broken=4), np.random.default_rng(0).normal(0, 0.05, (3, 1500))
+    table[["fine", "rerun_1", "rerun_2"]] = (table.baseline.to_numpy() + noise).T
+    frame, quietly = distributed(spark, table), {"task": "regression", "mlflow": False, "out": None}
+    options = {"prediction": ["prediction", "fine"], "baseline": "baseline", "reruns": ["rerun_1", "rerun_2"]}
+    local, remote = (gate.compare(data, **options, **quietly) for data in (table, frame))
+    assert (remote.winner, remote.noise.source) == ("fine", "reruns")
+    assert [check.message for check in remote.checks] == [check.message for check in local.checks]
+
+    frame, train = frame.select(*regression_table(1)), regression_table(500, seed=1).eval("noise = noise + 2")
+    policy = {"checks": {"shift": {"max": 0.6}}}
+    train.to_csv("train.csv", index=False)
+    monkeypatch.setattr(File, "open", None)  # the driver's alone
+    shift = gate.check(frame, train="train.csv", engine="spark", policy=policy, **quietly)
+    assert "told apart by noise" in shift.checks[0].message
+    policy = {"checks": {"response": {"feature": "size", "direction": "increasing", "change": "10%", "max": "20%"}}}
+    with pytest.raises(gate.GateError, match="Spark"):
+        gate.check(frame.drop("prediction"), model=lambda rows: rows["size"], policy=policy, **quietly)
 
 
 def test_a_task_that_fails_once_is_retried_and_counted_once(spark):

@@ -35,8 +35,10 @@ class Shift:
     """Features that the training table lacks."""
 
 
-def compare(train: Any, sample: Sample, layout: Layout, features: Sequence[str], export: float) -> Shift:
-    training = training_sample(train, sample.frame.schema, layout)
+def compare(
+    train: Any, engine: str | None, sample: Sample, layout: Layout, features: Sequence[str], export: float
+) -> Shift:
+    training = training_sample(train, engine, sample.frame.schema, layout)
     names = sorted(name for name in features if name in training)
     if not names:
         raise UndefinedError(f"the training table has none of the features {listing(features)}")
@@ -56,10 +58,10 @@ def compare(train: Any, sample: Sample, layout: Layout, features: Sequence[str],
     return Shift(classifier, alike.drop(ROW, strict=False), [name for name in features if name not in training])
 
 
-def training_sample(train: Any, schema: Mapping[str, pl.DataType], layout: Layout) -> pl.DataFrame:
+def training_sample(train: Any, engine: str | None, schema: Mapping[str, pl.DataType], layout: Layout) -> pl.DataFrame:
     """Random rows in random order. Only the evaluation table's columns are kept, so excluded ones stay out."""
     wanted = [*layout.key, *filter(None, (layout.task.target, layout.group, layout.weight)), *layout.features]
-    table = open_table(train, text=[name for name in wanted if schema[name] in TEXT])
+    table = open_table(train, text=[name for name in wanted if schema[name] in TEXT], engine=engine)
     values = {folded(name) for name in layout.features if schema[name] not in TEXT}
     alike = [name for name in table.schema if folded(name) in values]
     table = unwrapped(table, alike, ordered=alike)

@@ -63,7 +63,7 @@ def _from_training(request: Request, drawn: Drawn, layout: Layout) -> tuple[list
     if request.train is None:
         return [], []
     try:
-        training = training_sample(request.train, drawn.frame.schema, layout)[:_TRAINING_ROWS]
+        training = training_sample(request.train, request.engine, drawn.frame.schema, layout)[:_TRAINING_ROWS]
     except (GateError, UndefinedError) as error:  # only a rule may make the verdict depend on it
         return [], [f"The inputs were not compared with the training table: {str(error).rstrip('.')}."]
     return unusual_inputs(training, drawn.frame, drawn.rows, layout.features), []
