@@ -1,121 +1,94 @@
-"""Times the gate and its rivals in turn, as whole processes, and prints median ratios and peak memory."""
+"""Times the gate and its rivals, and prints the tables of docs/5-methods/speed.md. It needs 16 GB of disk."""
 
 import argparse
-import subprocess
 import sys
-import tempfile
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-import tables
-from timing import GATE, python_with, row, timed
+from jobs import HERE, RIVALS, TABLES, made
+from timing import measure
 
-HERE = Path(__file__).parent
-CLASSICAL = ["--policy", HERE.parent / "configs/classical.yaml"]
-SIZES = (10_000, 1_000_000, 10_000_000)
+COLUMNS = ("Work", "The gate", "Beside", "The gate is", "Goal", "Met")
 
 
-def races(options):
-    """By name: the work, the gate's flags, the rival, its command for a table, and its largest size."""
-    python, rivals, work = sys.executable, HERE / "rivals", options.work
-    return {
-        "plain": ("Full run", ["--no-mlflow"], "Plain script", lambda t: [python, options.plain, t, "out"], SIZES[2]),
-        "evidently": (
-            "Full run",
-            ["--no-mlflow"],
-            "Evidently's regression report",
-            lambda t: [
-                python_with("evidently", "evidently", "pandas<3", folder=work),
-                rivals / "evidently_report.py",
-                t,
-            ],
-            SIZES[1],
-        ),
-        "mlflow": (
-            "Full run, logged to SQLite",
-            [],
-            "MLflow's evaluate and validate",
-            lambda t: [python, rivals / "mlflow_evaluate.py", t],
-            SIZES[1],
-        ),
-        "classical": (
-            "Five classical checks, no report",
-            [*CLASSICAL, "--no-mlflow", "--no-report"],
-            "Plain script, checks only",
-            lambda t: [python, options.plain, t, "out", "--checks-only"],
-            SIZES[2],
-        ),
-        "tree": (
-            "Default policy, no report",
-            ["--no-mlflow", "--no-report"],
-            "erroranalysis' error tree",
-            lambda t: [
-                python_with("tree", "erroranalysis", "shap", "pandas<2", "numpy<2", "pyarrow<21", folder=work),
-                rivals / "error_tree.py",
-                t,
-            ],
-            SIZES[1],
-        ),
-    }
+def figures(timing, *, cpu=False):
+    runs = "1 run" if timing.runs == 1 else f"{timing.runs} runs"
+    seconds = f"{timing.seconds:.{2 if timing.seconds < 10 else 1}f} s"
+    return f"{seconds}, {f'{timing.cpu:.1f} CPU s, ' if cpu else ''}{timing.megabytes:,} MB ({runs})"
 
 
-def race(work, flags, rival, command, largest, options):
-    for rows in (size for size in options.rows if size <= largest):
-        with tempfile.TemporaryDirectory() as folder:
-
-            def pair(table, folder=folder):
-                return timed([GATE, "check", table, *flags], (1,), folder), timed(command(table), (0, 3), folder)
-
-            pair(tables.file(SIZES[0], options.work))  # warms the caches, and makes the MLflow store
-            pairs = [
-                pair(tables.file(rows, options.work)) for _ in range(options.repeats * (3 if rows == SIZES[0] else 1))
-            ]
-        ours, theirs = zip(*pairs, strict=True)
-        figures = (
-            f"{median(r.seconds for r in runs):.2f} s, {max(r.megabytes for r in runs):,} MB" for runs in (ours, theirs)
-        )
-        row(work, rival, f"{rows:,}", *figures, f"{median(b.seconds / a.seconds for a, b in pairs):.1f}x")
+def goals_of(row, ours, theirs):
+    """Each goal in words, and whether it is met."""
+    if row.faster:
+        yield f"{row.faster}x as fast", theirs.seconds / ours.seconds >= row.faster
+    if row.within:
+        yield f"{row.within}x as long", ours.seconds / theirs.seconds <= row.within
+    if row.seconds:
+        yield f"{row.seconds} s", ours.seconds <= row.seconds
+    if row.cpu:
+        yield f"{row.cpu} CPU s", ours.cpu <= row.cpu
+    if row.megabytes:
+        yield f"{row.megabytes:,} MB", ours.megabytes < row.megabytes
 
 
-def limits(options):
-    """Start-up, and a full run while another process holds a core."""
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as policy:
-        print("checks: {bais: {max: 1}}", file=policy, flush=True)
-        for name, arguments in (
-            ("gate --help", ["--help"]),
-            ("A policy error", ["check", "t.csv", "--policy", policy.name]),
-        ):
-            row(name, f"{median(timed([GATE, *arguments], (0, 2)).seconds for _ in range(9)):.2f} s")
-    for rows in options.rows:
-        command = [GATE, "check", tables.file(rows, options.work), "--no-mlflow"]
-        idle = median(timed(command).seconds for _ in range(3))
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as hog:
-            try:
-                busy = median(timed(command).seconds for _ in range(3))
-            finally:
-                hog.kill()
-        row(f"Full run of {rows:,} rows with a core taken", f"{busy / idle:.1f} times as long")
+def cells(row, timings, work, shown):
+    """A job's figures stand only where it first appears. `shown` has the jobs that have appeared."""
+
+    def once(job, **options):
+        text = "as above" if (words := job.words(work)) in shown else figures(timings[words], **options)
+        shown.add(words)
+        return text
+
+    ours, theirs = (timings[job.words(work)] for job in (row.job, row.other or row.job))
+    if not (ours and theirs):
+        return row.work, "A run failed", "", "", "", "**no**"
+    own, beside, ratio = once(row.job, cpu=bool(row.cpu)), "", ""
+    if row.other:
+        beside, times = f"{row.beside}: {once(row.other)}", theirs.seconds / ours.seconds
+        ratio = f"{1 / times:.2f}x as long" if row.within or times < 1 else f"{times:.2f}x as fast"
+    goals = dict(goals_of(row, ours, theirs))
+    met = ", ".join("yes" if is_met else "**no**" for is_met in goals.values())
+    return row.work, own, beside, ratio, ", ".join(goals), met
 
 
-def stream(options):
-    for rows in (10_000_000, 30_000_000, 100_000_000):
-        run = timed([GATE, "check", tables.files(rows, options.work), "--no-mlflow"], (1,))
-        found = next(line.partition("slices")[2].strip() for line in run.output.splitlines() if "  slices" in line)
-        row(f"{rows:,}", f"{run.seconds:.1f} s", f"{run.megabytes:,} MB", found)
+def markdown(title, rows):
+    """Without the columns that no row fills."""
+    header, *body = zip(*(column for column in zip(COLUMNS, *rows, strict=True) if any(column[1:])), strict=True)
+    lines = [f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *body)]
+    return "\n".join([f"## {title}", "", *lines, ""])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(TABLES), help=f"some of: {', '.join(TABLES)}")
+    parser.add_argument("--only", default="", metavar="TEXT", help="the rows whose name has this text")
+    parser.add_argument("--shrink", type=int, default=1, metavar="N", help="a trial, with 1/N of the rows and one run")
+    parser.add_argument(
+        "--work", type=Path, default=HERE / ".work", help="keeps the tables and rivals for the next run"
+    )
+    parser.add_argument("--plain", type=Path, default=RIVALS / "plain.py", help="the script to beat")
+    parser.add_argument("--prepare", action="store_true", help="fill the work folder, and time nothing")
+    options = parser.parse_args()
+    (work := options.work.absolute()).mkdir(parents=True, exist_ok=True)
+
+    chosen, jobs, repeated = {}, {}, set()
+    for title, rows, repeats in (TABLES[name] for name in options.tables):
+        every = rows(partial(made, shrink=options.shrink), options.plain.absolute())
+        chosen[title] = [row for row in every if options.only in row.work]
+        for job in (job for row in chosen[title] for job in (row.job, row.other) if job):
+            is_trial = options.shrink > 1  # whose tables may be too small to show the broken slice
+            jobs[job.words(work)] = (0, *job.codes) if is_trial else job.codes
+            if repeats and not is_trial:
+                repeated.add(job.words(work))
+    if options.prepare:
+        return 0
+
+    timings, shown = measure(jobs, repeated), set()
+    for title, rows in chosen.items():
+        if rows:
+            print(markdown(title, [cells(row, timings, work, shown) for row in rows]))
+    return 0 if all(timings.values()) else 1
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "parts", nargs="*", help="plain, evidently, mlflow, classical, tree, limits; stream (20 GB of disk)"
-    )
-    parser.add_argument("--rows", type=int, nargs="+", default=SIZES)
-    parser.add_argument("--repeats", type=int, default=3)
-    tables.add_work_option(parser)
-    parser.add_argument(
-        "--plain", type=lambda p: Path(p).absolute(), default=HERE / "rivals/plain.py", help="the script to beat"
-    )
-    options = parser.parse_args()
-    known = races(options)
-    for part in options.parts or [*known, "limits"]:
-        race(*known[part], options) if part in known else {"limits": limits, "stream": stream}[part](options)
+    sys.exit(main())
