@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --editable
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 export MLFLOW_DISABLE_TELEMETRY := true
 
 .PHONY: setup demo lint quick test docs bench simulate
@@ -9,11 +10,11 @@ setup: .venv/.dev
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(INSTALL) .
 	touch $@
 
 .venv/.dev: .venv/.base
-	$(BIN)/python -m pip install --quiet --editable ".[dev,spark]"
+	$(INSTALL) ".[dev,spark]"
 	touch $@
 
 demo: .venv/.base
@@ -37,8 +38,7 @@ docs: setup
 	$(BIN)/python -m mkdocs build
 
 bench: setup
-	$(BIN)/python benchmarks/speed.py $(ARGS)
-	$(if $(ARGS),,set -e; for part in roads shapes compare on_spark; do $(BIN)/python benchmarks/$$part.py; done)
+	@$(BIN)/python benchmarks/speed.py $(ARGS)
 
 simulate: setup
 	$(BIN)/python benchmarks/simulate.py $(ARGS)

@@ -14,6 +14,12 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_collection_modifyitems(items):
+    """The files that start Spark, servers or a browser go first, or one worker would end the run on them alone."""
+    long = {item.path for item in items if any(map(item.get_closest_marker, ("spark", "mlflow", "browser")))}
+    items.sort(key=lambda item: item.path not in long)
+
+
 @pytest.fixture(autouse=True)
 def _scratch_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder, and sees no MLflow store or CI job of the machine's."""
