@@ -18,6 +18,7 @@ from gate.data.table import Derived, LocalTable, Table, batch_rows, in_parallel,
 
 _POINT, _COMMA, _PLAIN = Spelling("number", "point"), Spelling("number", "comma"), Spelling("number")
 _INTEGER = r"^(0|-?[1-9]\d*)$"
+_TEXT_ROWS = 2**14  # to a batch, since numbers take several times the room as text
 Types = Mapping[str, pl.DataType]
 
 
@@ -45,7 +46,7 @@ def partitions(name: str, files: Sequence[File], wanted: Wanted) -> pl.DataFrame
 
 def _spooled(pieces: Iterable[pl.DataFrame], wanted: Wanted, text: Collection[str]) -> tuple[Spool, Types]:
     first = next(pieces := iter(pieces))
-    batches = rebatched(chain([first], pieces), dict(first.schema), batch_rows(first.width) // 4)  # text is bulky
+    batches = rebatched(chain([first], pieces), dict(first.schema), min(batch_rows(first.width), _TEXT_ROWS))
     first, spool = next(batches), Spool()
     types = {name: dtype for name, dtype in plain_types(first, wanted).items() if name not in text}
     for batch in in_parallel(partial(parsed, types=types, wanted=wanted), chain([first], batches)):
