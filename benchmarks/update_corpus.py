@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
-from update_models import train
-from update_tables import TWINS, load
+from update_models import FAMILIES, train
+from update_tables import load
 
 RUNS = 5
 HEALTHY_RATIO = 1.01  # a retrain whose mean loss came out higher than this is not healthy beyond doubt
@@ -121,9 +121,9 @@ def group_faults(judged, good, rng):
                 break
 
 
-def cases_of(table, task, family, rng):
+def cases_of(table, family, flexible, rng):
     """The rows to judge with a column for each model, and the cases that pair those models."""
-    training, rows = load(table, task, rng)
+    task, (training, rows) = table.task, load(table, rng)
     names, classes = table.features.split(), sorted(set(training.target))
     x, y, target = training[names], training.target.to_numpy(), rows.target.to_numpy()
     if task != "regression":
@@ -132,7 +132,7 @@ def cases_of(table, task, family, rng):
     half = len(y) // 2
 
     def fit(seed, start=0, stop=half, underfit=False):
-        return train(family, task, x[start:stop], y[start:stop], seed, underfit)
+        return train(family, task, x[start:stop], y[start:stop], seed, underfit, flexible)
 
     models = {f"run_{seed}": fit(seed) for seed in range(RUNS)}
     models |= {f"draft_{seed}": fit(10 + seed, underfit=True) for seed in range(RUNS)}
@@ -181,14 +181,13 @@ def cases_of(table, task, family, rng):
     return pd.concat([rows, pd.DataFrame(columns)], axis=1).reset_index(names="row_id"), cases
 
 
-def make(half, folder):
+def make(sources, folder):
     """Writes a Parquet file for each table and family, `tables.csv`, and last `cases.csv`."""
     folder.mkdir(parents=True, exist_ok=True)
     tables, cases = [], []
-    for number, twins in enumerate(TWINS):
-        table = twins.development if half == "development" else twins.held_out
-        for turn, family in enumerate(twins.families.split()):
-            rows, made = cases_of(table, twins.task, family, np.random.default_rng([number, turn]))
+    for number, table in enumerate(sources):
+        for turn, family in enumerate(FAMILIES):
+            rows, made = cases_of(table, family, (number + turn) % 2, np.random.default_rng([number, turn]))
             rows.to_parquet(folder / (file := f"{table.name}-{family}.parquet"))
             cases += [{"file": file, **case} for case in made]
             tables.append(

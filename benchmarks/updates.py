@@ -1,8 +1,8 @@
-"""Scores the default policy on updates of real models of four families, trained on 24 public tables.
+"""Scores the default policy on updates of real models of four families, trained on public tables.
 
 `make` trains the models and saves the cases in benchmarks/.work/updates. `score` judges them, and makes them first if
 they are not there. `causes` scores the cause that the gate names first.
-Choose limits on the development half only, and publish figures from the held-out half.
+Choose limits on the development tables only, and publish figures from the held-out ones.
 """
 
 import argparse
@@ -12,12 +12,13 @@ from pathlib import Path
 import pandas as pd
 import polars as pl
 from update_corpus import STORIES, make
+from update_tables import DEVELOPMENT, HELD_OUT
 
 import gate
 from gate.data.select import Selector
 
 WORK = Path(__file__).parent / ".work" / "updates"
-HALVES = ("development", "held-out")
+TABLES = {"development": DEVELOPMENT, "held-out": HELD_OUT}
 SAME_GROUP = 0.7  # rows in both the broken group and the first slice, as a share of the rows in either
 
 
@@ -104,14 +105,14 @@ def cause_table(scores):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=["make", "score", "causes"])
-    parser.add_argument("half", choices=HALVES)
+    parser.add_argument("tables", choices=list(TABLES))
     parser.add_argument("--reruns", action="store_true", help="also give the gate the baseline's other runs")
     parser.add_argument("--only", default="", help="score just the files whose names hold this text")
     parser.add_argument("--verbose", action="store_true", help="list every wrong verdict and missed group")
     options = parser.parse_args()
-    folder = WORK / options.half
+    folder = WORK / options.tables
     if options.command == "make" or not (folder / "cases.csv").exists():
-        make(options.half, folder)
+        make(TABLES[options.tables], folder)
     if options.command == "score":
         scores = pd.DataFrame(outcomes(folder, options.reruns, options.only))
         if options.verbose:
