@@ -9,10 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
+from sklearn.metrics import roc_auc_score
 from update_models import FAMILIES, train
 from update_tables import load
 
 RUNS = 5
+LEAST_SKILL = 0.2  # the gate refuses a model that knows nothing, and is meant to
 HEALTHY_RATIO = 1.01  # a retrain whose mean loss came out higher than this is not healthy beyond doubt
 FAULTY_RATIO = 1.1  # what a fault of the whole table must do to the mean loss of every run
 GROUP_RATIO, GROUP_STANDARD_ERRORS, GROUP_ROWS = 2, 4, 30  # the same for a fault of one group
@@ -48,6 +50,12 @@ class Judged:
         if prediction.ndim == 1:
             return np.abs(self.target - prediction)
         return -np.log(np.maximum(prediction[np.arange(len(self.target)), self.target], 1e-15))
+
+    def skill(self, prediction):
+        """The correlation with the target or, for classes, the mean of 2 ROC-AUC - 1."""
+        if prediction.ndim == 1:
+            return np.corrcoef(self.target, prediction)[0, 1]
+        return np.mean([2 * roc_auc_score(self.target == k, prediction[:, k]) - 1 for k in np.unique(self.target)])
 
     def worst_run(self, inside=slice(None)):
         """The losses of the run that does worst on these rows."""
@@ -171,6 +179,8 @@ def cases_of(table, family, flexible, rng):
     for name, prediction, rule in group_faults(judged, predictions["run_1"], rng):
         predictions[name] = prediction
         cases.append(case(name, name, "run_0", "fail", rule=rule, source="run_1"))
+    useful = {name for name in models if judged.skill(predictions[name]) >= LEAST_SKILL}
+    cases = [one for one in cases if {one["baseline"], one["prediction"]} & set(models) <= useful]
 
     columns = {}
     for name, values in predictions.items():

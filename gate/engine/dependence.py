@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from gate.core.objects import Array
+from gate.core.objects import Array, signed_error
 from gate.core.problems import GateError
 from gate.data.sample import Sample, bits, mixed_bits
 from gate.data.table import Table
 from gate.data.values import hashes, is_ordered, is_plain, numbers
-from gate.stats.dependence import intraclass, rank_scores
+from gate.stats.dependence import intraclass, standard_scores
 from gate.tasks.layout import Layout
 
 _ROWS = 30_000
@@ -56,7 +56,7 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
     objects, options = plain.objects, []
     if objects.baseline is None or len(objects) < 2 * _FEWEST_GROUPS:
         return None
-    residual, rise = rank_scores(objects.baseline["residual"]), rank_scores(objects.rise)
+    residual, rise = standard_scores(signed_error(objects.baseline)), standard_scores(objects.rise)
     for option, group in _groupings(plain.frame, layout):
         own, change = intraclass(residual, group), intraclass(rise, group)
         others_in_group = 2 * change.pairs / len(objects) / plain.rate

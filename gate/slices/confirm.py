@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +27,9 @@ _SUREST_GROUP = 6.0  # the z-score that a single group can reach, since some gro
 class Slice:
     proposal: Proposal
     moments: Moments
-    other_views: Sequence[Moments] = ()
-    """Of the same evidence, for where groups or uneven weights leave few independent units. They share the level."""
+    unweighted: Moments | None = None
+    borrowed: Moments | None = None
+    """Other views of the same evidence, for where uneven weights or groups leave few independent units."""
     rest: Moments | None = None
     """Of all the other rows that were searched, if there are any."""
 
@@ -51,11 +53,17 @@ class Slice:
         """Tests that a combination of the terms' means is not above the offset, by sum(x) / sqrt(sum(x^2))."""
         if self.proposal.p_value is not None:
             return Test("test against the series that improved most", None, self.proposal.p_value)
-        views = [_z(view, contrast, offset) for view in (self.moments, *self.other_views)]
-        if views[0] < 0 or (z := max(views)) == 0:
-            return Test(METHOD, None, 1.0)
-        tries = math.exp(min(self.proposal.cost if cost is None else cost, 700)) * len(views)
-        return Test(METHOD, z, min(math.erfc(z / math.sqrt(2)) / 2 * tries, 1.0))
+        searched = self.proposal.cost if cost is None else cost
+        own = min(searched, self.proposal.blind_cost or math.inf)
+        # A group that was chosen for its noise is not like the others, so the view that assumes so pays in full.
+        views = [(self.moments, own), (self.unweighted, own), (self.borrowed, searched)]
+        scores = [(_z(view, contrast, offset), paid) for view, paid in views if view]
+        tests = [
+            Test(METHOD, z, min(math.erfc(z / math.sqrt(2)) / 2 * math.exp(min(paid, 700)) * len(scores), 1.0))
+            for z, paid in scores
+            if z > 0 and scores[0][0] >= 0
+        ]
+        return min(tests, key=lambda test: (test.p_value, -(test.statistic or 0)), default=Test(METHOD, None, 1.0))
 
     def test_rise(self, relative: float = 0.0, absolute: float = 0.0, base: float | None = None) -> Test:
         """`base` is what the relative part is a share of, if not the baseline's loss."""
@@ -75,8 +83,11 @@ class Slice:
             return Test(METHOD, None, 1.0)
         scale = self.mean[BASELINE_LOSS] / (self.rest.mean[BASELINE_LOSS] or math.inf)
         added = np.nan_to_num(self.rest.covariance) * scale**2
-        own, *others = (replace(view, covariance=view.covariance + added) for view in (self.moments, *self.other_views))
-        return replace(self, moments=own, other_views=others).test_rise(self.rise_elsewhere)
+        views = {"moments": self.moments, "unweighted": self.unweighted, "borrowed": self.borrowed}
+        wider: dict[str, Any] = {
+            name: replace(view, covariance=view.covariance + added) for name, view in views.items() if view
+        }
+        return replace(self, **wider).test_rise(self.rise_elsewhere)
 
 
 def _z(moments: Moments, contrast: Mapping[int, float], offset: float) -> float:
@@ -100,14 +111,13 @@ def confirm(proposals: Sequence[Proposal], recount: Recount, layout: Layout, *, 
         if sums and whole:
             rest = whole - sums if whole.rows[0] > sums.rows[0] + 1 else None
             piece = Slice(
-                proposal, sums.moments(), [plain.moments()] if plain else [], rest.moments() if rest else None
+                proposal, sums.moments(), plain.moments() if plain else None, rest=rest.moments() if rest else None
             )
             # Groups have heavier tails than this view assumes. Retraining noise makes up for that. Without it, the
             # rise must be gross, and the slice's own groups count towards the variance.
-            like_others = layout.is_grouped and layout.models == 2 and not proposal.is_noisier
-            if rest and like_others and (allow_churn or piece.increase() >= _GROSS):
+            if rest and layout.is_grouped and layout.models == 2 and (allow_churn or piece.increase() >= _GROSS):
                 view = _like_the_other_groups(sums, rest if allow_churn else whole, proposal.kind)
-                piece = replace(piece, other_views=[*piece.other_views, view])
+                piece = replace(piece, borrowed=view)
             slices.append(piece)
     return slices
 

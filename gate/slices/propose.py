@@ -12,6 +12,7 @@ import numpy as np
 
 from gate.core.objects import Array, Objects, signed_error
 from gate.data.table import WORKERS
+from gate.slices.disagreement import disagreement
 from gate.slices.recount import Where
 from gate.slices.search import SURE, Search
 from gate.slices.space import SearchSpace
@@ -44,8 +45,8 @@ class Proposal:
     where: Where
     cost: float
     """The log of the number of groups that could have been proposed in its place. P-values are multiplied by that."""
-    is_noisier: bool = False
-    """Whether it was chosen because the models differ more there than elsewhere."""
+    blind_cost: float | None = None
+    """The much smaller cost, for a group that was chosen without looking at which model is better."""
     p_value: float | None = None
     """Of its rise in loss, where the search has a test of its own."""
 
@@ -118,13 +119,11 @@ def _by_disagreement(space: SearchSpace) -> list[Proposal]:
     """How far the models lie apart does not say which is better. So a group that is chosen by that alone has had no
     chance to be lucky, and its test pays for none of the groups that the search tried.
     """
-    new, old = map(signed_error, space.sample.objects.models)
-    distance = np.abs(new - old)
-    far = distance > np.quantile(distance, 0.8)
-    found = _search(space, "regressed", far - 2 * far.mean(), 2, pairs=True)
+    distance = disagreement(*space.sample.objects.models)
+    found = _search(space, "regressed", distance - 2 * distance.mean(), 2, pairs=True)
     shares = (0.8, 0.2)  # of this search's part of the level
     return [
-        Proposal("regressed", one.where, -math.log(share), is_noisier=True)
+        replace(one, blind_cost=-math.log(share / 2))
         for (one, score), share in zip(found, shares, strict=False)
         if score > 0
     ]

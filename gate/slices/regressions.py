@@ -21,6 +21,7 @@ _WORST_LOSS, _WORST_SHIFT = 1.7, 6.0
 _SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
 _MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit
 _LEAST = 0.25
+_LESS_ITS_LUCK = 2 / 3  # a group that was chosen for its harm has bent its bounds around unlucky rows
 
 
 @dataclass(frozen=True)
@@ -129,7 +130,7 @@ class Criteria:
             unsure or found.is_noise,
             unsure,
             piece.proposal.kind == "shifted",
-            -excess * math.sqrt(piece.moments.weight),
+            -excess * math.sqrt(piece.moments.weight) * (1 if piece.proposal.blind_cost else _LESS_ITS_LUCK),
         )
 
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from gate.core.objects import Array
 
+_CAPPED = 10
+
 
 @dataclass(frozen=True)
 class Intraclass:
@@ -27,6 +29,18 @@ def rank_scores(values: Array) -> Array:
     _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = (np.cumsum(counts) - counts / 2)[place] - len(values) / 2
     scores: Array = ranks / (ranks.std() or 1)
+    return scores
+
+
+def standard_scores(values: Array) -> Array:
+    """With a mean of 0 and a variance of 1. The ten furthest out are capped, so that no single row decides.
+
+    Ranks would not do: those of a rare event's residuals follow the prediction, which rows with like features share.
+    """
+    centred = values - np.median(values)
+    cap = np.sort(np.abs(centred))[-_CAPPED:][0]
+    capped = np.clip(centred, -cap, cap)
+    scores: Array = (capped - capped.mean()) / (capped.std() or 1)
     return scores
 
 
