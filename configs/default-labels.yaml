@@ -3,7 +3,7 @@
 # docs/5-methods/error-rates.md gives the measured rates of false blocks.
 checks:
   # The error rate may not rise by more than 2% of itself.
-  loss: {max_increase: 2%, min_p_value: 0.01, allow_churn: true}
+  loss: {max_increase: 2%, min_p_value: 0.025, allow_churn: true}
   # Little data is no excuse: 8 points less accuracy block without waiting for evidence.
   accuracy: {max_decrease: 0.08, in_segments: false}
   # F1 may not fall by 3 points. It is that of the positive class, or the mean over several classes.

@@ -4,7 +4,7 @@
 checks:
   loss:
     # The mean loss may not rise by more than 2%.
-    - {max_increase: 2%, min_p_value: 0.01, allow_churn: true}
+    - {max_increase: 2%, min_p_value: 0.025, allow_churn: true}
     # Little data is no excuse: a quarter more loss blocks without waiting for evidence, unless both are nearly perfect.
     - {max_increase: 25%, floor: 0.05, in_segments: false}
   # No group's loss may rise by more than 10%, nor its predictions move off by a fifth of a typical error.

@@ -4,7 +4,7 @@
 checks:
   loss:
     # The mean loss may not rise by more than 2%.
-    - {max_increase: 2%, min_p_value: 0.01, allow_churn: true}
+    - {max_increase: 2%, min_p_value: 0.025, allow_churn: true}
     # Little data is no excuse: a quarter more loss blocks without waiting for evidence.
     - {max_increase: 25%, in_segments: false}
   # No group's loss may rise by more than 10%.

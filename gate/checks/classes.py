@@ -15,8 +15,8 @@ from gate.stats.moments import Moments, add_up
 from gate.stats.reruns import reach_of_runs
 from gate.stats.significance import standard_error, t_test
 
-_FEWEST_FOR_A_BULK = 8
-_WORST_CLASS = 4.0  # how far a retrain may move one class's recall, in the spread of all of them beyond sampling
+_WORST_CLASS = 1.25  # how far a retrain may move one class's recall, in the share of the other rows that it relabels
+_MOST_EXCUSED = 0.5  # of the baseline's recall
 
 
 def worst_class(evidence: Evidence, rule: Rule) -> Measurement:
@@ -32,11 +32,12 @@ def worst_class(evidence: Evidence, rule: Rule) -> Measurement:
     ]
     order = sorted(range(len(found)), key=lambda place: _urgency(found[place], rule))
     worst, reach = found[order[0]], None
-    if evidence.noise and objects.reruns:
+    if evidence.noise:
         runs = -moments[order[0]].mean[1:]
-        reach = reach_of_runs(runs.tolist(), extrapolate=evidence.layout.extrapolates) - runs[0]
-    elif evidence.noise:
-        reach = _WORST_CLASS * _spread(found)
+        seen = reach_of_runs(runs.tolist(), extrapolate=evidence.layout.extrapolates) - runs[0]
+        # Of two classes, the other one's labels change through the very shift that is to be judged.
+        churn = _relabelled(objects, target != present[order[0]]) if len(present) > 2 else 0.0
+        reach = max(seen, min(_WORST_CLASS * churn, _MOST_EXCUSED * (worst.baseline or 0.0)))
     records = sorted(_records(objects, labels, present, found), key=lambda one: one.recall - (one.baseline_recall or 0))
     return replace(worst, retraining=reach, result_fields={"classes": records})
 
@@ -77,13 +78,10 @@ def _urgency(found: Measurement, rule: Rule) -> tuple[float, float]:
     return t_test("", excess, error, found.units, sides=1).p_value, -excess
 
 
-def _spread(found: Sequence[Measurement]) -> float:
-    """The standard deviation of the change in recall beyond sampling, from the median class. A few show none."""
-    if len(found) < _FEWEST_FOR_A_BULK:
-        return 0.0
-    changes = np.array([one.value - (one.baseline or 0.0) for one in found])
-    errors = np.array([standard_error(one.covariance, [1, -1]) for one in found if one.covariance is not None])
-    return float(np.sqrt(max(np.median((1.4826 * (changes - np.median(changes))) ** 2 - errors**2), 0)))
+def _relabelled(objects: Objects, rows: Array) -> float:
+    """The share of these rows to which the candidate gives another label than the baseline, mostly in near ties."""
+    new, old = (model["label"][rows] for model in objects.models)
+    return float(np.mean(new != old))
 
 
 def _records(

@@ -56,11 +56,10 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     proposals += odd_series(sample, layout, limit, max(_LEVEL, rule.min_p_value or 0))
     whole, *slices = confirm(proposals, evidence.recount, layout, allow_churn=evidence.noise is not None)
     slices, found = [piece for piece in slices if piece.moments.rows >= rule.min_rows or _is_series(piece, rule)], []
-    criteria = Criteria(
-        limit, max(_LEVEL, rule.min_p_value or 0), whole, evidence.noise, evidence.context.rows, layout.extrapolates
-    )
+    level = max(_LEVEL, rule.min_p_value or 0)
+    criteria = Criteria(limit, level, whole, evidence.noise, evidence.context.rows, layout.extrapolates, space)
     if compares:
-        found = criteria.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")], space)
+        found = criteria.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")])
     fields = {"slices": list(_records(found, slices, whole, evidence)), "not_searched": dict(space.left_out)}
     if compares and (everywhere := criteria.of_loss(whole)).value > 0:
         found += [everywhere] if everywhere.p_value < criteria.level or whole.moments.rows < 2 * rule.min_rows else []
@@ -105,6 +104,9 @@ def _measurement(found: "Regression", rule: SlicesRule, evidence: Evidence) -> M
         details={"where": where, "rows": piece.moments.rows, "loss": mean[LOSS], "baseline_loss": mean[BASELINE_LOSS]},
         follows_from=() if where else ["loss", "iou", "ndcg", "wer"],
     )
+    if not shifted and amount == percent(piece.increase()) != percent(found.value):
+        remark = f"that counts as {percent(found.value)}, since the baseline's loss is unusual there"
+        return replace(measurement, remark=remark)
     if not shifted:
         return measurement
     sentence = (

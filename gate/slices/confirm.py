@@ -20,7 +20,7 @@ METHOD = "self-normalised paired test, corrected for the search"
 LOSS, BASELINE_LOSS, ERROR, BASELINE_ERROR, TYPICAL_ERROR = range(5)
 """The places of a slice's terms. Each rerun's loss and error follow."""
 _GROSS = 0.5
-_SUREST_GROUP = 6.0  # the z-score that a single group can reach, since some groups are odd by nature
+_SUREST_GROUP = 9.0  # the z-score that a single group can reach, since some groups are odd by nature
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,26 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from gate.core.objects import Array
 from gate.data.sample import Sample
 from gate.data.select import Selector
 from gate.slices.confirm import BASELINE_ERROR, BASELINE_LOSS, ERROR, LOSS, TYPICAL_ERROR, Slice
+from gate.slices.disagreement import disagreement, times_as_far
 from gate.slices.propose import Limit
-from gate.slices.retraining import RetrainingNoise, retraining_noise
+from gate.slices.retraining import NOISE_ROWS, RetrainingNoise, retraining_noise
 from gate.slices.space import SearchSpace
 from gate.stats.reruns import reach_of_runs
 from gate.stats.significance import Test
 
 # Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
 # sqrt(s); where their predictions do, by up to this times s. docs/5-methods/statistics.md has the details.
-_WORST_LOSS, _WORST_SHIFT = 1.7, 6.0
+_WORST_LOSS, _WORST_SHIFT = 2.4, 7.0
 _SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
+_FEW_ROWS = 200  # a smaller group had few training rows too, so its noise grows as 1 / sqrt(rows)
 _MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit
 _LEAST = 0.25
 _LESS_ITS_LUCK = 2 / 3  # a group that was chosen for its harm has bent its bounds around unlucky rows
@@ -54,19 +58,19 @@ class Criteria:
     """Of the table."""
     extrapolate: bool
     """Whether one more run may lie beyond the reruns that were seen."""
+    space: SearchSpace
 
-    def regressions(self, slices: Sequence[Slice], space: SearchSpace) -> list[Regression]:
+    def regressions(self, slices: Sequence[Slice]) -> list[Regression]:
         """The strongest first, without those that repeat a stronger one's rows."""
-        found = [self._shifted(one, space) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
-        return list(_distinct(sorted(filter(self._stands_out, found), key=self._weakness), space.sample))
+        found = [self._shifted(one) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
+        return list(_distinct(sorted(filter(self._stands_out, found), key=self._weakness), self.space.sample))
 
     def of_loss(self, piece: Slice) -> Regression:
         limit, base = self.limit, self.limit.base(piece.mean[BASELINE_LOSS]) or piece.mean[LOSS] or 1.0
         unit = 1.0 if limit.absolute else base
         test, reach = piece.test_rise(limit.relative, limit.absolute, limit.base(piece.mean[BASELINE_LOSS])), None
         if self.noise is not None and piece.proposal.where:
-            share = piece.moments.rows / self.rows
-            worst = _WORST_LOSS * math.sqrt(self.noise.of_loss(share)) * min(_SMALL / share, 1) ** 0.25
+            worst = self._worst_log_ratio(piece, self.noise)
             allowed = (1 + max(limit.relative + limit.absolute / base, 0)) * min(float(np.exp(worst)), _MOST) - 1
             reach = base * allowed / math.sqrt(self._level(piece, BASELINE_LOSS))
             if runs := piece.of_reruns(LOSS):
@@ -76,16 +80,27 @@ class Criteria:
             piece, piece.rise / unit, limit.relative + limit.absolute, test, piece.test_rise().p_value, reach
         )
 
-    def _shifted(self, piece: Slice, space: SearchSpace) -> Regression:
+    def _worst_log_ratio(self, piece: Slice, noise: RetrainingNoise) -> float:
+        """Retraining moves all predictions. The more a slice's stand out from the others', the less it explains."""
+        share, plain = piece.moments.rows / self.rows, self.space.sample.uniform(NOISE_ROWS)
+        apart = times_as_far(self._disagreement, Selector(plain.frame, {}).rows(piece.proposal.where))
+        spread = noise.of_loss(share) / max(apart, 1)
+        return float(_WORST_LOSS * math.sqrt(spread) * _scarcity(piece) * min(_SMALL / share, 1) ** 0.25)
+
+    @cached_property
+    def _disagreement(self) -> Array:
+        return disagreement(*self.space.sample.uniform(NOISE_ROWS).objects.models)
+
+    def _shifted(self, piece: Slice) -> Regression:
         """A large slice's shift moves every group that overlaps it, which looks like retraining noise.
 
         Real noise is all over the table. So if most of it goes with this slice, what is left is the measure.
         """
-        found, share, sample = self._of_shift(piece), piece.moments.rows / self.rows, space.sample
+        found, share, sample = self._of_shift(piece), piece.moments.rows / self.rows, self.space.sample
         excused = found.is_noise and found.p_value < self.level
         if not excused or self.noise is None or sample.objects.reruns or not _SMALL < share < 0.5:
             return found
-        elsewhere = retraining_noise(space, Selector(sample.frame, {}).rows(piece.proposal.where))
+        elsewhere = retraining_noise(self.space, Selector(sample.frame, {}).rows(piece.proposal.where))
         is_its_own = elsewhere.of_predictions(share) < self.noise.of_predictions(share) / 2
         return replace(self, noise=elsewhere)._of_shift(piece) if is_its_own else found
 
@@ -98,7 +113,7 @@ class Criteria:
         away = piece.test({ERROR: side}, limit * unit, cost=math.log(4))
         test = max(moved, away, key=lambda one: one.p_value)
         if self.noise is not None:
-            worst = _WORST_SHIFT * self.noise.of_predictions(piece.moments.rows / self.rows)
+            worst = _WORST_SHIFT * self.noise.of_predictions(piece.moments.rows / self.rows) * _scarcity(piece)
             reach = limit + worst / math.sqrt(self._level(piece, TYPICAL_ERROR))
             if runs := piece.of_reruns(ERROR):
                 reach = max(reach, self._beyond(abs(mean[BASELINE_ERROR]), np.abs(runs).tolist()) / unit)
@@ -132,6 +147,10 @@ class Criteria:
             piece.proposal.kind == "shifted",
             -excess * math.sqrt(piece.moments.weight) * (1 if piece.proposal.blind_cost else _LESS_ITS_LUCK),
         )
+
+
+def _scarcity(piece: Slice) -> float:
+    return math.sqrt(max(_FEW_ROWS / piece.moments.rows, 1))
 
 
 def chance_of_standing_out(piece: Slice, whole: Slice) -> float:

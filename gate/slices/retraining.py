@@ -17,7 +17,8 @@ from gate.slices.crossed import design_effect
 from gate.slices.features import Feature
 from gate.slices.space import MIN_ROWS, SearchSpace
 
-_ROWS, _FEATURES, _GROUPS_OF_A_PAIR, _FEWEST_GROUPS = 20_000, 7, 400, 200
+NOISE_ROWS = 20_000
+_FEATURES, _GROUPS_OF_A_PAIR, _FEWEST_GROUPS = 7, 400, 200
 _LARGE_SHARE = 1 / 3
 _LEAST = 0.25  # no group's loss or error counts as less than this share of the table's
 _SAMPLING_SLACK = 1.25  # or the chance error of a standard error would pass for retraining noise
@@ -66,14 +67,13 @@ class RetrainingNoise:
         return self.predictions.spread(share, improving=False)
 
     def of_loss(self, share: float = 1.0) -> float:
-        """A loss moves no more than the predictions do, and hardly ever less than a fifth as much."""
-        moved = self.of_predictions(share)
-        return float(np.clip(self.losses.spread(share, improving=True), moved / 5, moved))
+        """A loss hardly ever moves less than a fifth as much as the predictions do."""
+        return max(self.losses.spread(share, improving=True), self.of_predictions(share) / 5)
 
 
 def retraining_noise(space: SearchSpace, without: Array | None = None) -> RetrainingNoise:
     """`without` marks the sample's rows to leave out."""
-    objects, searched = space.sample.uniform(_ROWS).objects, space.features
+    objects, searched = space.sample.uniform(NOISE_ROWS).objects, space.features
     if without is not None:
         rows = np.flatnonzero(~without[: len(objects)])
         objects, searched = objects.take(rows), [feature.take(rows) for feature in searched]
