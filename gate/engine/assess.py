@@ -87,7 +87,8 @@ def assess(case: Case, *, extrapolate: bool) -> Assessment:
     past = [limit for limit in limits if limit.past]
     matters = limits and (past or (case.scope == 0 and case.bound.check.terms))
     of_reruns = _of_reruns(case, (past or limits)[0].side, extrapolate=extrapolate) if matters else None
-    return Assessment(case, limits, test, retraining=found.retraining if of_reruns is None else of_reruns)
+    reaches = [reach for reach in (found.retraining, of_reruns) if reach is not None]
+    return Assessment(case, limits, test, retraining=max(reaches, default=None))
 
 
 def _of_reruns(case: Case, side: int, *, extrapolate: bool) -> float | None:

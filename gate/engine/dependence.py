@@ -22,6 +22,7 @@ _FEWEST_GROUPS = 20  # a column with fewer values describes the population; it i
 _LEAST_CORRELATION = 0.03
 _LEAST_DESIGN_EFFECT = 1.5
 _SURE_Z = 4.0
+_LEAST_BREADTH = 2.0
 
 
 def with_time_blocks(table: Table, layout: Layout) -> Layout:
@@ -49,8 +50,8 @@ def _block_edges(times: Array) -> list[float]:
 def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
     """The layout that allows for the column whose rows move together most; None if the rows seem independent.
 
-    The baseline's residuals must move together within it too, so that a fault of the candidate cannot make a column
-    look like a unit and so excuse itself.
+    The baseline's residuals must move together within it too, and many of its values must show that, so that a fault
+    of the candidate cannot make a column look like a unit and so excuse itself.
     """
     plain = sample.uniform(_ROWS)
     objects, options = plain.objects, []
@@ -62,7 +63,8 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
         others_in_group = 2 * change.pairs / len(objects) / plain.rate
         design_effect = 1 + change.correlation * others_in_group
         alike = own.correlation - (0.0 if option.time else max(own.of_neighbours, 0.0))
-        if alike > _LEAST_CORRELATION and min(own.z, change.z) > _SURE_Z and design_effect > _LEAST_DESIGN_EFFECT:
+        sure = all(one.z > _SURE_Z and one.breadth > _LEAST_BREADTH for one in (own, change))
+        if sure and alike > _LEAST_CORRELATION and design_effect > _LEAST_DESIGN_EFFECT:
             options.append((design_effect, change.z, option))
     # A user's age widens the intervals as much as the user does, but the user is the plainer to see, and the real unit.
     widest = max((effect for effect, _, _ in options), default=0.0)

@@ -15,7 +15,7 @@ from gate.tasks.layout import Layout
 
 def findings(plan: Plan, measured: Measured) -> Result:
     plan = replace(plan, layout=measured.scan.layout)
-    checks, waiver_notes = judge(measured.cases, plan)
+    checks, waiver_notes = judge(measured.cases, plan, measured.noise.reruns if measured.noise else 0)
     context, task = measured.scan.context, plan.layout.task
     problems = [] if any(check.status == "fail" for check in checks) else list(doubts(plan, measured, checks))
     return Result(
@@ -78,6 +78,11 @@ def _notes(plan: Plan, measured: Measured) -> list[str]:
         notes.append("There is no baseline, so regressions cannot be seen. --baseline or --baseline-model names one.")
     elif context.rise_rms == 0:
         notes.append("The candidate's errors are identical to the baseline's: the model was compared with itself.")
+    if layout.comparison.reruns and measured.noise and not measured.noise.reruns:
+        notes.append(
+            "The candidate beats every rerun, and differs from the baseline much more than they do. "
+            "They cannot show the noise of a new pipeline, so that is also estimated from the table."
+        )
     if context.loss == 0 and not plan.is_cautious:
         notes.append("The candidate makes no error at all. Check that it has not seen the target.")
     lenient = {b.check.name for scope in plan.scopes for b in scope.rules if b.check.limits_only_gains(b.rule)}

@@ -14,8 +14,8 @@ from gate.policy.model import Waiver
 from gate.policy.rule import ShareRule
 
 
-def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[str]]:
-    """A result for each rule and segment, and notes on the waivers."""
+def judge(cases: Sequence[Case], plan: Plan, reruns: int) -> tuple[list[CheckResult], list[str]]:
+    """A result for each rule and segment, and notes on the waivers. `reruns` are those that the noise rests on."""
     assessed = [assess(case, extrapolate=plan.layout.extrapolates) for case in cases if case.bound.judged]
     if plan.policy.correction == "holm":
         assessed = _corrected(assessed, plan)
@@ -28,7 +28,12 @@ def judge(cases: Sequence[Case], plan: Plan) -> tuple[list[CheckResult], list[st
         case, partner = one.case, one.case.rule.together_with
         scope = 0 if plan.scopes[case.scope].outside else case.scope
         judged.append(
-            (case, _result(one, plan, alone=partner is not None and (scope, case.segment, partner) not in breached))
+            (
+                case,
+                _result(
+                    one, plan, reruns, alone=partner is not None and (scope, case.segment, partner) not in breached
+                ),
+            )
         )
     notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
     shown = [(case, result) for case, result in judged if not plan.scopes[case.scope].outside]
@@ -65,7 +70,7 @@ def _corrected(assessed: list[Assessment], plan: Plan) -> list[Assessment]:
     return assessed
 
 
-def _result(assessed: Assessment, plan: Plan, *, alone: bool) -> CheckResult:
+def _result(assessed: Assessment, plan: Plan, reruns: int, *, alone: bool) -> CheckResult:
     case, rule, check = assessed.case, assessed.case.rule, assessed.case.bound.check
     common: dict[str, Any] = {
         "check": check.name,
@@ -85,7 +90,7 @@ def _result(assessed: Assessment, plan: Plan, *, alone: bool) -> CheckResult:
         if case.excused or rule.severity == "warn":
             return CheckResult(**common, status="skipped", message=f"Not judged: {case.obstacle}.")
         return CheckResult(**common, status="error", message=f"{check.title} cannot be computed: {case.obstacle}.")
-    status, message = _status(assessed, plan, alone=alone)
+    status, message = _status(assessed, plan, reruns, alone=alone)
     around = interval(found, found.value, [1])
     if around and isinstance(rule, ShareRule):
         around = max(around[0], 0.0), min(around[1], 1.0)
@@ -109,7 +114,7 @@ def _result(assessed: Assessment, plan: Plan, *, alone: bool) -> CheckResult:
     return CheckResult(**common, **rounded(numbers), method=method, status=status, message=message, advice=advice)
 
 
-def _status(assessed: Assessment, plan: Plan, *, alone: bool) -> tuple[Status, str]:
+def _status(assessed: Assessment, plan: Plan, reruns: int, *, alone: bool) -> tuple[Status, str]:
     rule, message = assessed.case.rule, sentence(assessed)
     if not assessed.past or not (assessed.limits or assessed.breached):
         return "pass", message
@@ -117,7 +122,6 @@ def _status(assessed: Assessment, plan: Plan, *, alone: bool) -> tuple[Status, s
         return "pass", f"{message} This counts only together with {rule.together_with}."
     if assessed.breached:
         return rule.severity, message
-    reruns = len(plan.layout.comparison.reruns)
     doubt = within_noise(assessed, reruns) if assessed.is_noise else data_to_settle(assessed, plan.layout.task)
     if assessed.is_noise and reruns:
         return "pass", f"{message} {doubt}"

@@ -20,7 +20,7 @@ from gate.stats.significance import Test
 
 # Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
 # sqrt(s); where their predictions do, by up to this times s. docs/5-methods/statistics.md has the details.
-_WORST_LOSS, _WORST_SHIFT = 2.4, 7.0
+_WORST_LOSS, _WORST_SHIFT = 2.6, 7.0
 _SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
 _FEW_ROWS = 200  # a smaller group had few training rows too, so its noise grows as 1 / sqrt(rows)
 _MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit

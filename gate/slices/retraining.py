@@ -2,6 +2,7 @@
 
 It is measured over thousands of ordinary groups: between the baseline and its reruns or, without those, between the
 baseline and the candidate. Only the bulk of the groups counts, so that no fault or real gain passes for noise.
+Reruns cannot show the noise of a new pipeline, so such a candidate is measured as well.
 """
 
 import math
@@ -14,12 +15,14 @@ import numpy as np
 
 from gate.core.objects import Array, Errors, Objects, signed_error
 from gate.slices.crossed import design_effect
+from gate.slices.disagreement import disagreement
 from gate.slices.features import Feature
 from gate.slices.space import MIN_ROWS, SearchSpace
 
 NOISE_ROWS = 20_000
 _FEATURES, _GROUPS_OF_A_PAIR, _FEWEST_GROUPS = 7, 400, 200
 _LARGE_SHARE = 1 / 3
+_NEW_PIPELINE = 1.5
 _LEAST = 0.25  # no group's loss or error counts as less than this share of the table's
 _SAMPLING_SLACK = 1.25  # or the chance error of a standard error would pass for retraining noise
 
@@ -58,17 +61,20 @@ class Differences:
 
 @dataclass(frozen=True)
 class RetrainingNoise:
-    losses: Differences
-    """The log of the ratio of the mean losses."""
-    predictions: Differences
+    losses: Sequence[Differences]
+    """The log of the ratio of the mean losses, for each pipeline."""
+    predictions: Sequence[Differences]
     """The difference of the mean predictions, in typical errors."""
+    reruns: int
+    """How many it rests on. None, if the candidate's own noise is estimated."""
 
     def of_predictions(self, share: float = 1.0) -> float:
-        return self.predictions.spread(share, improving=False)
+        return max(one.spread(share, improving=False) for one in self.predictions)
 
     def of_loss(self, share: float = 1.0) -> float:
-        """A loss hardly ever moves less than a fifth as much as the predictions do."""
-        return max(self.losses.spread(share, improving=True), self.of_predictions(share) / 5)
+        """A loss moves no more than the predictions do, and hardly ever less than a fifth as much."""
+        moved = self.of_predictions(share)
+        return float(np.clip(max(one.spread(share, improving=True) for one in self.losses), moved / 5, moved))
 
 
 def retraining_noise(space: SearchSpace, without: Array | None = None) -> RetrainingNoise:
@@ -80,9 +86,26 @@ def retraining_noise(space: SearchSpace, without: Array | None = None) -> Retrai
     assert objects.baseline is not None
     retrained = bool(objects.reruns) or not _is_one_model(objects.candidate, objects.baseline)
     features = _most_telling(searched, objects.baseline) if retrained else []
-    pairs = [_differences(run, objects, features) for run in objects.reruns or [objects.candidate]]
-    share, ratio, ratio_error, shift, shift_error = np.hstack(pairs)
-    return RetrainingNoise(Differences(share, ratio, ratio_error), Differences(share, shift, shift_error))
+    estimated = not objects.reruns or _is_new_pipeline(objects)
+    losses, predictions = [], []
+    for runs in filter(None, [objects.reruns, [objects.candidate] * estimated]):
+        share, ratio, ratio_error, shift, shift_error = np.hstack(
+            [_differences(run, objects, features) for run in runs]
+        )
+        losses.append(Differences(share, ratio, ratio_error))
+        predictions.append(Differences(share, shift, shift_error))
+    return RetrainingNoise(losses, predictions, 0 if estimated else len(objects.reruns))
+
+
+def _is_new_pipeline(objects: Objects) -> bool:
+    """Whether the candidate beats every run, and its usual row lies much further from the baseline than theirs do."""
+    candidate, baseline = objects.models
+    if not len(objects) or any(
+        objects.mean(candidate["loss"]) >= objects.mean(run["loss"]) for run in objects.runs[1:]
+    ):
+        return False
+    own, *others = (np.median(disagreement(run, baseline)) for run in (candidate, *objects.reruns))
+    return bool(own > _NEW_PIPELINE * max(others))
 
 
 def _is_one_model(candidate: Errors, baseline: Errors) -> bool:

@@ -17,6 +17,8 @@ class Intraclass:
     """How many pairs of rows share a group."""
     of_neighbours: float
     """The same for pairs from one group and the next. A trend shows there too; a group's own effect does not."""
+    breadth: float
+    """The groups' own products u, as sum(u) / sqrt(sum(u^2)). One odd group cannot take it above 1."""
 
     @property
     def z(self) -> float:
@@ -51,5 +53,11 @@ def intraclass(scores: Array, group: Array) -> Intraclass:
     """
     sizes, sums = np.bincount(group), np.bincount(group, scores)
     pairs = float(sizes @ (sizes - 1)) / 2
-    within = float(sums @ sums - scores @ scores) / (2 * pairs or math.inf)
-    return Intraclass(within, pairs, float(sums[1:] @ sums[:-1]) / (float(sizes[1:] @ sizes[:-1]) or math.inf))
+    products = sums**2 - np.bincount(group, scores**2)
+    per_row = products / np.maximum(sizes, 1)
+    return Intraclass(
+        float(products.sum()) / (2 * pairs or math.inf),
+        pairs,
+        float(sums[1:] @ sums[:-1]) / (float(sizes[1:] @ sizes[:-1]) or math.inf),
+        float(per_row.sum()) / (float(np.linalg.norm(per_row)) or math.inf),
+    )
