@@ -21,9 +21,9 @@ checks:
     - {own: true, times: 25, max_increase: 200%, floor: 0.08%, in_segments: false}
   worse_share:
     # A third of the rows may not pay for the gains of the others: be clearly worse, while the loss gets less even.
-    - {max: 34%, margin: 25%, min_rise: 2%, min_p_value: 0.01, together_with: gini}
+    - {max: 34%, margin: 25%, min_rise: 2%, min_p_value: 0.005, together_with: gini}
     # Most rows may not be clearly worse, whatever the others gain.
-    - {max: 50%, margin: 25%, min_rise: 10%, min_p_value: 0.01, allow_churn: true}
+    - {max: 50%, margin: 25%, min_rise: 10%, min_p_value: 0.005, allow_churn: true}
   gini:
     - {max_increase: 0.05, min_p_value: 0.01, together_with: worse_share, severity: warn, allow_churn: true}
     - {max: 0.9, severity: warn, when: no_baseline, in_segments: false}

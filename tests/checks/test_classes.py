@@ -71,3 +71,17 @@ def test_bias_in_the_baselines_unit_does_not_punish_a_more_accurate_model():
         "fail",
         "pass",
     ]
+
+
+@pytest.mark.parametrize(("lean", "status"), [(0.4, "inconclusive"), (1.5, "fail")])
+def test_a_class_may_lose_the_near_ties_that_a_retrain_turns_but_not_half_its_recall(lean, status):
+    rng = np.random.default_rng(0)
+    odds = 0.7 * rng.normal(size=(12_000, 4))
+    new, old = odds + 0.25 * rng.normal(size=(2, *odds.shape))
+    new[:, 2] -= lean
+    table = {"target": (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)}
+    rule = {"max_decrease": "20%", "min_p_value": 0.01, "allow_churn": True}
+    found = judge(
+        table | {"prediction": new.argmax(1), "baseline": old.argmax(1)}, {"classes": rule}, task="multiclass"
+    )
+    assert (found.checks[0].status, found.checks[0].p_value < 0.01) == (status, True)

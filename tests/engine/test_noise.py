@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import yaml
+from scipy.special import expit
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 from tables import judge, measure, regression_table
 
+from gate.policy.load import default_text
+from gate.policy.values import listed
 from gate.stats.dependence import intraclass
 
 
@@ -106,3 +110,27 @@ def test_a_forecast_of_the_mean_beats_one_of_the_median_unless_that_is_wanted():
     assert (judge(table).verdict, judge(table).loss, judge(swapped).verdict) == ("pass", "squared", "fail")
     assert (judge(table, predicts="median").verdict, judge(swapped, predicts="median").verdict) == ("fail", "pass")
     assert judge(table, {"loss": {"max_increase": "2%"}}).loss == judge(regression_table()).loss == "absolute"
+
+
+def test_a_value_that_both_models_get_wrong_does_not_make_its_column_a_unit():
+    """Else the group whose fault is to be found would be the noise that excuses it."""
+    table = regression_table(4000).assign(floor=lambda t: np.where(t.id % 8, t.id % 301, -1))
+    lean = 2.0 * (table.floor < 0)
+    result = judge(table.assign(baseline=table.baseline + lean, prediction=table.prediction + 2 * lean))
+    assert (result.noise.dependence, result.slices[0].rows, result.verdict) == ([], 500, "fail")
+
+
+def test_a_feature_that_predicts_a_rare_event_is_no_unit():
+    rng = np.random.default_rng(0)
+    kind = rng.integers(0, 60, 8000)
+    odds = rng.normal(-4, 1, 60)[kind]
+    new, old = expit(odds + 0.05 * rng.normal(size=(2, 60))[:, kind])
+    table = {"kind": kind, "target": rng.random(8000) < expit(odds), "prediction": new, "baseline": old}
+    assert judge(table).noise.dependence == []
+
+
+@pytest.mark.parametrize("kind", ["regression", "quantile", "probabilities", "labels", "forecast"])
+def test_the_levels_of_a_default_policy_keep_within_the_budget(kind):
+    rules = [rule for rules in yaml.safe_load(default_text(kind))["checks"].values() for rule in listed(rules)]
+    blocking = [rule for rule in rules if rule.get("severity") != "warn" and rule.get("when") != "no_baseline"]
+    assert 0 < sum(rule.get("min_p_value", 0) for rule in blocking) < 0.1

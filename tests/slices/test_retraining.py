@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from tables import judge, regression_table
 
 
@@ -86,3 +87,40 @@ def test_a_small_group_is_found_where_the_models_disagree():
 
     assert sum(not judge(table(seed, 0)).passed for seed in range(15)) == 0
     assert sum(not judge(table(seed, 2.4)).passed for seed in range(15)) >= 10
+
+
+def test_a_small_group_of_rare_events_is_named_with_its_own_bounds():
+    """Its loss rests on a few events, which would bend the bounds. Its log odds moved in every row."""
+    rng = np.random.default_rng(0)
+    x, age = rng.normal(size=5000), rng.integers(18, 80, 5000)
+    odds = 1.5 * x - 3.5
+    new, old = odds + 0.15 * rng.normal(size=(2, 5000))
+    new += 3 * (age < 22) * rng.normal(size=5000)
+    table = {"x": x, "age": age, "target": rng.random(5000) < expit(odds)}
+    result = judge(table | {"prediction": expit(new), "baseline": expit(old)})
+    assert (result.verdict, result.slices[0].where) == ("fail", {"age": {"below": 22}})
+
+
+def test_a_slice_gets_less_room_the_more_its_predictions_stand_out():
+    table = pipeline(1)
+    rooms = [slices_rule(judge(broken(table, table.a > 0.9, factor))).retraining for factor in (3.5, 12)]
+    assert rooms[0] > 1.2 * rooms[1]
+
+
+def test_reruns_do_not_vouch_for_the_noise_of_a_new_pipeline():
+    table, rng = pipeline(1), np.random.default_rng(0)
+    old = table.target + 1.15 * (table.baseline - table.target)
+    runs = {name: old + 0.02 * rng.normal(size=len(old)) for name in ("baseline", "rerun_0", "rerun_1", "rerun_2")}
+    table, columns = table.assign(**runs), {"reruns": ["rerun_*"]}
+    result = judge(table, columns=columns)
+    assert (result.passed, slices_rule(result).status, "a new pipeline" in str(result)) == (True, "inconclusive", True)
+    assert not judge(broken(table, table.a > 0.9), columns=columns).passed
+    assert "a new pipeline" not in str(judge(broken(table, True, 1.3), columns=columns))
+
+
+def test_reruns_that_differ_on_many_rows_do_not_excuse_a_gain_that_half_pay_for():
+    table = pipeline(2, runs=6, wander=1.5)
+    factor = np.random.default_rng(0).choice([1.4, 0.2], len(table))
+    table = table.assign(prediction=table.target + factor * (table.baseline - table.target))
+    result = judge(table, columns={"reruns": ["rerun_*"]})
+    assert "worse_share" in [check.check for check in result.checks if check.status == "fail"]
