@@ -82,7 +82,7 @@ def table_faults(judged, model, rng):
         error = judged.target - judged.runs[0]
         wild = (rng.permutation(len(good)) < 0.004 * len(good)) * rng.choice([-1, 1], len(good))
         # These two hardly raise the mean loss, or lower it: that is their point.
-        yield "absurd", good + wild * 15 * error.std(), ""
+        yield "absurd", good + wild * 15 * np.sqrt(np.mean(error**2)), ""
         yield "half_pay", judged.target - error * rng.choice([1.4, 0.2], len(good)), ""
         made = {"offset": good + np.sign(np.median(good - judged.target)) * 0.6 * np.abs(error).mean()}
     else:

@@ -21,7 +21,8 @@ checks:
     - {own: true, times: 25, max_increase: 200%, floor: 0.08%, in_segments: false}
   worse_share:
     # A third of the rows may not pay for the gains of the others: be clearly worse, while the loss gets less even.
-    - {max: 34%, margin: 25%, min_rise: 2%, min_p_value: 0.005, together_with: gini}
+    # Two reruns differ on that many rows too, so it is the evenness that is set against retraining noise.
+    - {max: 34%, margin: 25%, min_rise: 2%, min_p_value: 0.005, together_with: gini, allow_churn: false}
     # Most rows may not be clearly worse, whatever the others gain.
     - {max: 50%, margin: 25%, min_rise: 10%, min_p_value: 0.005, allow_churn: true}
   gini:

@@ -104,8 +104,8 @@ def _measurement(found: "Regression", rule: SlicesRule, evidence: Evidence) -> M
         details={"where": where, "rows": piece.moments.rows, "loss": mean[LOSS], "baseline_loss": mean[BASELINE_LOSS]},
         follows_from=() if where else ["loss", "iou", "ndcg", "wer"],
     )
-    if not shifted and amount == percent(piece.increase()) != percent(found.value):
-        remark = f"that counts as {percent(found.value)}, since the baseline's loss is unusual there"
+    if not (shifted or words.score) and amount == percent(piece.increase()) != percent(found.value):
+        remark = f"the baseline's loss is so low there that this counts as {percent(found.value)}"
         return replace(measurement, remark=remark)
     if not shifted:
         return measurement

@@ -12,7 +12,7 @@ from gate.core.problems import GateError
 from gate.data.sample import Sample, bits, mixed_bits
 from gate.data.table import Table
 from gate.data.values import hashes, is_ordered, is_plain, numbers
-from gate.stats.dependence import intraclass, standard_scores
+from gate.stats.dependence import intraclass, rank_scores, standard_scores
 from gate.tasks.layout import Layout
 
 _ROWS = 30_000
@@ -57,15 +57,21 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
     objects, options = plain.objects, []
     if objects.baseline is None or len(objects) < 2 * _FEWEST_GROUPS:
         return None
-    residual, rise = standard_scores(signed_error(objects.baseline)), standard_scores(objects.rise)
+    values = signed_error(objects.baseline), objects.rise
+    ranks, sizes = [*map(rank_scores, values)], [*map(standard_scores, values)]
     for option, group in _groupings(plain.frame, layout):
-        own, change = intraclass(residual, group), intraclass(rise, group)
+        # Ranks tell surely whether rows are alike. The values themselves tell how much that matters.
+        by_rank = [intraclass(scores, group) for scores in ranks]
+        if not all(one.z > _SURE_Z and one.breadth > _LEAST_BREADTH for one in by_rank):
+            continue
+        own, change = (intraclass(scores, group) for scores in sizes)
         others_in_group = 2 * change.pairs / len(objects) / plain.rate
         design_effect = 1 + change.correlation * others_in_group
-        alike = own.correlation - (0.0 if option.time else max(own.of_neighbours, 0.0))
-        sure = all(one.z > _SURE_Z and one.breadth > _LEAST_BREADTH for one in (own, change))
-        if sure and alike > _LEAST_CORRELATION and design_effect > _LEAST_DESIGN_EFFECT:
-            options.append((design_effect, change.z, option))
+        alike = min(
+            one.correlation - (0.0 if option.time else max(one.of_neighbours, 0.0)) for one in (own, by_rank[0])
+        )
+        if alike > _LEAST_CORRELATION and design_effect > _LEAST_DESIGN_EFFECT:
+            options.append((design_effect, by_rank[1].z, option))
     # A user's age widens the intervals as much as the user does, but the user is the plainer to see, and the real unit.
     widest = max((effect for effect, _, _ in options), default=0.0)
     return max((one for one in options if one[0] > widest / 2), key=lambda one: one[1])[2] if options else None

@@ -37,7 +37,7 @@ def rank_scores(values: Array) -> Array:
 def standard_scores(values: Array) -> Array:
     """With a mean of 0 and a variance of 1. The ten furthest out are capped, so that no single row decides.
 
-    Ranks would not do: those of a rare event's residuals follow the prediction, which rows with like features share.
+    Unlike ranks, they show that a rare event's residuals cancel within a group whose predictions are alike.
     """
     centred = values - np.median(values)
     cap = np.sort(np.abs(centred))[-_CAPPED:][0]
