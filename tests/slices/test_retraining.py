@@ -120,6 +120,7 @@ def test_reruns_do_not_vouch_for_the_noise_of_a_new_pipeline():
 
 def test_reruns_that_differ_on_many_rows_do_not_excuse_a_gain_that_half_pay_for():
     table = pipeline(2, runs=4, wander=1.5)
+    table = table.assign(rerun_0=table.target + 1.2 * (table.rerun_0 - table.target))
     factor = np.random.default_rng(0).choice([1.4, 0.2], len(table))
     table = table.assign(prediction=table.target + factor * (table.baseline - table.target))
     result = judge(table, columns={"reruns": ["rerun_*"]})
