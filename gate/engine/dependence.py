@@ -59,7 +59,7 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
         return None
     values = signed_error(objects.baseline), objects.rise
     ranks, sizes = [*map(rank_scores, values)], [*map(standard_scores, values)]
-    for option, group in _groupings(plain.frame, layout):
+    for option, group, has_trend in _groupings(plain.frame, layout):
         # Ranks tell surely whether rows are alike. The values themselves tell how much that matters.
         by_rank = [intraclass(scores, group) for scores in ranks]
         if not all(one.z > _SURE_Z and one.breadth > _LEAST_BREADTH for one in by_rank):
@@ -67,9 +67,7 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
         own, change = (intraclass(scores, group) for scores in sizes)
         others_in_group = 2 * change.pairs / len(objects) / plain.rate
         design_effect = 1 + change.correlation * others_in_group
-        alike = min(
-            one.correlation - (0.0 if option.time else max(one.of_neighbours, 0.0)) for one in (own, by_rank[0])
-        )
+        alike = min(one.correlation - has_trend * max(one.of_neighbours, 0.0) for one in (own, by_rank[0]))
         if alike > _LEAST_CORRELATION and design_effect > _LEAST_DESIGN_EFFECT:
             options.append((design_effect, by_rank[1].z, option))
     # A user's age widens the intervals as much as the user does, but the user is the plainer to see, and the real unit.
@@ -77,8 +75,11 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
     return max((one for one in options if one[0] > widest / 2), key=lambda one: one[1])[2] if options else None
 
 
-def _groupings(frame: pl.DataFrame, layout: Layout) -> Iterator[tuple[Layout, Array]]:
-    """Each column whose values repeat, and each date's blocks: the layout that allows for it, and each row's group."""
+def _groupings(frame: pl.DataFrame, layout: Layout) -> Iterator[tuple[Layout, Array, bool]]:
+    """Each column whose values repeat, and each date's blocks.
+
+    With the layout that allows for it, each row's group, and whether a trend along the values may make them alike.
+    """
     for name in sorted({*layout.features, *layout.embedded, *filter(None, [layout.id])}):
         column = frame[name]
         column = pl.Series(hashes(column) >> 12) if name in layout.embeddings else column  # copies of one input
@@ -88,10 +89,11 @@ def _groupings(frame: pl.DataFrame, layout: Layout) -> Iterator[tuple[Layout, Ar
             values = numbers(column) if is_ordered(column.dtype) else hashes(column)
             _, group, sizes = np.unique(values, return_inverse=True, return_counts=True)
             if len(group) ** 2 / (sizes @ sizes) >= 0.9 * _FEWEST_GROUPS:  # Kish's count, for uneven sizes
-                yield replace(layout, crossed=[name]), group
+                yield replace(layout, crossed=[name]), group, is_ordered(frame[name].dtype)
         if column.dtype.is_temporal() and len(times := _some_times(numbers(column))) >= _FEWEST_GROUPS:
             edges = _block_edges(times)
-            yield replace(layout, time=name, time_edges=edges), np.searchsorted(edges, numbers(column), "right")
+            block = np.searchsorted(edges, numbers(column), "right")
+            yield replace(layout, time=name, time_edges=edges), block, False
 
 
 def _hardly_repeats(column: pl.Series) -> bool:

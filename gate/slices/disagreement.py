@@ -1,6 +1,7 @@
 """How far two models lie apart on each object. That does not say which of them is better."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -31,3 +32,15 @@ def times_as_far(distance: Array, inside: Array) -> float:
     elsewhere = float(distance[~inside].sum()) / max(np.count_nonzero(~inside), 1)
     within = (float(distance[inside].sum()) + elsewhere) / (np.count_nonzero(inside) + 1)
     return within / elsewhere if elsewhere else math.inf if within and not inside.all() else 1.0
+
+
+def best_outline(distance: Array, groups: Sequence[Array]) -> int:
+    """Of the first group and those that are much the same, the one that best encloses the rows that were moved.
+
+    Bounds that follow the loss bend around lucky and unlucky rows, and those that follow the largest distances cut
+    out a corner. Here a row counts for a group if its distance is nearer to the first group's than to the others'.
+    """
+    first = groups[0]
+    midway = math.sqrt(distance[first].mean() * distance[~first].mean()) if 0 < first.sum() < len(first) else 0.0
+    same = [place for place, rows in enumerate(groups) if 2 * (rows & first).sum() > min(rows.sum(), first.sum())]
+    return max(same, key=lambda place: float((distance[groups[place]] - midway).sum()), default=0)

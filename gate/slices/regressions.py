@@ -11,7 +11,7 @@ from gate.core.objects import Array
 from gate.data.sample import Sample
 from gate.data.select import Selector
 from gate.slices.confirm import BASELINE_ERROR, BASELINE_LOSS, ERROR, LOSS, TYPICAL_ERROR, Slice
-from gate.slices.disagreement import disagreement, times_as_far
+from gate.slices.disagreement import best_outline, disagreement, times_as_far
 from gate.slices.propose import Limit
 from gate.slices.retraining import NOISE_ROWS, RetrainingNoise, retraining_noise
 from gate.slices.space import SearchSpace
@@ -20,12 +20,11 @@ from gate.stats.significance import Test
 
 # Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
 # sqrt(s); where their predictions do, by up to this times s. docs/5-methods/statistics.md has the details.
-_WORST_LOSS, _WORST_SHIFT = 2.6, 7.0
+_WORST_LOSS, _WORST_SHIFT = 2.3, 7.0
 _SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
-_FEW_ROWS = 200  # a smaller group had few training rows too, so its noise grows as 1 / sqrt(rows)
+_FEW_ROWS = 150  # a smaller group had few training rows too, so its noise grows as 1 / sqrt(rows)
 _MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit
 _LEAST = 0.25
-_LESS_ITS_LUCK = 2 / 3  # a group that was chosen for its harm has bent its bounds around unlucky rows
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,12 @@ class Criteria:
     def regressions(self, slices: Sequence[Slice]) -> list[Regression]:
         """The strongest first, without those that repeat a stronger one's rows."""
         found = [self._shifted(one) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
-        return list(_distinct(sorted(filter(self._stands_out, found), key=self._weakness), self.space.sample))
+        found = sorted(filter(self._stands_out, found), key=self._weakness)
+        rivals = [one for one in found if self._weakness(one)[:3] == self._weakness(found[0])[:3]]
+        if len(rivals) > 1:
+            best = rivals[best_outline(self._disagreement, [self._rows(one.piece) for one in rivals])]
+            found.sort(key=lambda one: one is not best)
+        return list(_distinct(found, self.space.sample))
 
     def of_loss(self, piece: Slice) -> Regression:
         limit, base = self.limit, self.limit.base(piece.mean[BASELINE_LOSS]) or piece.mean[LOSS] or 1.0
@@ -82,14 +86,16 @@ class Criteria:
 
     def _worst_log_ratio(self, piece: Slice, noise: RetrainingNoise) -> float:
         """Retraining moves all predictions. The more a slice's stand out from the others', the less it explains."""
-        share, plain = piece.moments.rows / self.rows, self.space.sample.uniform(NOISE_ROWS)
-        apart = times_as_far(self._disagreement, Selector(plain.frame, {}).rows(piece.proposal.where))
+        share, apart = piece.moments.rows / self.rows, times_as_far(self._disagreement, self._rows(piece))
         spread = noise.of_loss(share) / max(apart, 1)
         return float(_WORST_LOSS * math.sqrt(spread) * _scarcity(piece) * min(_SMALL / share, 1) ** 0.25)
 
     @cached_property
     def _disagreement(self) -> Array:
         return disagreement(*self.space.sample.uniform(NOISE_ROWS).objects.models)
+
+    def _rows(self, piece: Slice) -> Array:
+        return Selector(self.space.sample.uniform(NOISE_ROWS).frame, {}).rows(piece.proposal.where)
 
     def _shifted(self, piece: Slice) -> Regression:
         """A large slice's shift moves every group that overlaps it, which looks like retraining noise.
@@ -145,7 +151,7 @@ class Criteria:
             unsure or found.is_noise,
             unsure,
             piece.proposal.kind == "shifted",
-            -excess * math.sqrt(piece.moments.weight) * (1 if piece.proposal.blind_cost else _LESS_ITS_LUCK),
+            -excess * math.sqrt(piece.moments.weight),
         )
 
 
