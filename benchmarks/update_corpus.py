@@ -96,7 +96,7 @@ def some_groups(features, rng, conditions):
     """Yields random groups of 1% to 10% of the rows, each as a pandas expression and a mask."""
     for _ in range(100):
         parts = []
-        for name in rng.choice(features.columns, conditions, replace=False):
+        for name in rng.choice(features.columns[features.notna().any()], conditions, replace=False):
             column, share = features[name].dropna(), 0.05 ** (1 / conditions)
             if not pd.api.types.is_numeric_dtype(column) or column.nunique() < 25:
                 parts.append(f"`{name}` == {column.sample(random_state=rng).item()!r}")
