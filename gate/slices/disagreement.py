@@ -29,8 +29,8 @@ def _output(model: Errors) -> Array:
 
 def times_as_far(distance: Array, inside: Array) -> float:
     """How many times further apart the models lie in a group than elsewhere. One usual row is counted in."""
-    elsewhere = float(distance[~inside].sum()) / max(np.count_nonzero(~inside), 1)
-    within = (float(distance[inside].sum()) + elsewhere) / (np.count_nonzero(inside) + 1)
+    elsewhere = float(distance[~inside].sum()) / max(int((~inside).sum()), 1)
+    within = (float(distance[inside].sum()) + elsewhere) / (int(inside.sum()) + 1)
     return within / elsewhere if elsewhere else math.inf if within and not inside.all() else 1.0
 
 
