@@ -16,36 +16,38 @@ _CHANCE = 2.0  # standard errors of a classifier's skill that luck alone may giv
 _SURE = 2.0  # standard errors
 
 
-def _of_numbers(objects: Objects, model: Errors, levels: Array) -> float:
-    """The share of the best constant's loss that the model removes: squared or absolute, whichever suits it more.
+def _of_numbers(objects: Objects, levels: Array) -> list[float]:
+    """The share of the best constant's loss that each model removes: squared or absolute, whichever suits it more.
 
     An overfitted model knows something and may still lose to a constant, so its even blend with one counts too.
-    So does a model that follows the targets at their own scale, but whose level they have drifted away from.
     """
     target = objects.shared["target"]
-    constants = np.quantile(target, levels, method="inverted_cdf", weights=objects.weight)
-    predictions = model["quantiles"].T if "quantiles" in model else [model["prediction"]]
+    of_constants = target - np.quantile(target, levels, method="inverted_cdf", weights=objects.weight)[:, None]
 
-    def pinball(share: float) -> float:
-        parts = zip(predictions, constants, levels, strict=True)
-        errors = ((target - share * own - (1 - share) * constant, level) for own, constant, level in parts)
-        return sum(objects.mean(np.maximum(level * error, (level - 1) * error)) for error, level in errors)
+    def pinball(errors: Array) -> float:
+        parts = zip(errors, levels, strict=True)
+        return sum(objects.mean(np.abs(error)) / 2 + (level - 0.5) * objects.mean(error) for error, level in parts)
 
-    def squared(share: float) -> float:
-        return objects.mean((target - share * predictions[0] - (1 - share) * objects.mean(target)) ** 2)
+    skills, constant = [], pinball(of_constants) or math.nan
+    for model in objects.models:
+        errors = target - np.atleast_2d(model.get("quantiles", model["prediction"]).T)
+        by_pinball = 1 - min(pinball(errors), pinball(errors + of_constants) / 2) / constant
+        skills.append(max(by_pinball, _by_squares(objects, errors[0], of_mean="quantiles" not in model)))
+    return skills
 
-    error, variance = target - predictions[0], squared(0) or math.inf
-    drift, explained = (
-        objects.mean(error),
-        objects.mean((predictions[0] - objects.mean(predictions[0])) ** 2) / variance,
-    )
-    drifted = 1 - objects.mean((error - drift) ** 2) / variance
+
+def _by_squares(objects: Objects, error: Array, *, of_mean: bool) -> float:
+    """A model also has skill if it follows the targets at their own scale, and they have drifted from its level."""
+    target = objects.shared["target"] - objects.mean(objects.shared["target"])
+    variance, drift = objects.mean(target * target) or math.nan, objects.mean(error)
+    # All three as shares of the target's variance.
+    squared, shared = objects.mean(error * error) / variance, objects.mean(error * target) / variance
+    offset = drift**2 / variance
+    drifted, explained = 1 - squared + offset, 1 - 2 * shared + squared - offset
     # The target's slope on the prediction is below 2, and the prediction has less than twice the target's variance.
-    at_scale = drift**2 < _MOST_DRIFT**2 * variance and drifted / 3 < explained < 2
-    losses = [pinball] if "quantiles" in model else [pinball, squared]
-    return max(
-        *(1 - min(loss(1), loss(0.5)) / (loss(0) or math.nan) for loss in losses), drifted if at_scale else -math.inf
-    )
+    at_scale = offset < _MOST_DRIFT**2 and drifted / 3 < explained < 2
+    blend = (1 + 2 * shared + squared) / 4
+    return max(1 - min(squared, blend) if of_mean else -math.inf, drifted if at_scale else -math.inf)
 
 
 def _luck(objects: Objects, error: float) -> float:
@@ -113,15 +115,15 @@ def _measure(evidence: Evidence, rule: Rule) -> Measurement:
             "every target is the same, so no model can show any skill"
         )
 
-    def skill(objects: Objects, model: Errors) -> float:
+    def skill(objects: Objects) -> list[float]:
         if task.kind in NUMERIC:
-            return _of_numbers(objects, model, np.array(task.levels or [0.5]))
+            return _of_numbers(objects, np.array(task.levels or [0.5]))
         if task.kind == "probabilities" and task.positive is not None:
-            return _of_scores(objects, model, task.positive)
-        return _of_classes(objects, model)
+            return [_of_scores(objects, model, task.positive) for model in objects.models]
+        return [_of_classes(objects, model) for model in objects.models]
 
     parts = _labels(objects) if task.name == "multilabel" else [(objects, 1.0)]
-    skills = [[skill(part, model) for model in part.models] for part, _ in parts]
+    skills = [skill(part) for part, _ in parts]
     value, *baseline = np.average(skills, axis=0, weights=[weight for _, weight in parts]).tolist()
     weak = [model for model, own in zip(objects.models, (value, *baseline), strict=True) if own < (rule.min or 0)]
     if task.periods and weak and all(_is_fair_forecast(objects, model) for model in weak):
