@@ -1,6 +1,6 @@
 """Simulates the built-in default policies: false alarms, power, and the smallest regression that they see.
 
-Prints the tables of docs/5-methods/error-rates.md. The whole takes hours of CPU time, and --quick a few minutes.
+Prints the tables of docs/5-methods/error-rates.md. The whole takes about ten minutes on two cores.
 """
 
 import argparse
@@ -21,13 +21,13 @@ from gate.policy.load import default_text
 from gate.policy.rule import LIMITS
 from gate.policy.values import listed
 
-SIZES = (200, 5_000, 200_000)
-DRAWS = {  # of each table, for each size: in full, and with --quick
-    "alarms": [(2000, 1000, 400), (80, 50, 0)],
-    "levels": [(2000, 1000, 400), (60, 40, 0)],
-    "power": [(200, 100, 20), (0, 10, 0)],
-    "smallest": [(200, 100, 20), (30, 20, 5)],
-    "group": [(0, 200, 0), (0, 25, 0)],
+SIZES = (200, 1_000, 5_000, 200_000)
+DRAWS = {  # of each table, for each size
+    "alarms": (500, 300, 200, 10),
+    "levels": (400, 0, 200, 0),
+    "power": (0, 0, 30, 0),
+    "smallest": (100, 100, 60, 10),
+    "group": (0, 0, 100, 0),
 }
 FAULTS = {
     "loss": 0.1,  # all errors 10% larger
@@ -40,7 +40,7 @@ FAULTS = {
     "heteroscedasticity": 10,  # the spread grows elevenfold with the prediction
 }
 SMALLEST = {
-    "loss": ("Rise of all errors", [0.025, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5]),
+    "loss": ("Rise of all errors", [0.025, 0.03, 0.04, 0.05, 0.06, 0.07, 0.08, 0.1, 0.125, 0.15, 0.2, 0.3, 0.5]),
     "slices": ("Rise of the errors in 5% of the rows", [0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1, 1.5, 2, 3, 5, 10]),
     "bias": ("Offset, as a share of the typical error", [0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 1]),
     "tails": ("Share of absurd predictions", [0.0004, 0.0006, 0.001, 0.002, 0.003, 0.005, 0.01]),
@@ -150,22 +150,21 @@ class Simulation:
     def group(self, draws):
         """A binary model's group of 150 rows in 4,000, whose log loss is 60% higher."""
         yield ["Events", "Damage to the group", "Draws", "Blocked", "Blocked, and the group named"]
-        for rate in (0.3, 0.05) if draws[1] else ():
+        for rate in (0.3, 0.05) if draws[2] else ():
             for damage in DAMAGES:
-                shares = self._rate(partial(broken_shop, rate, damage), draws[1])
-                yield [f"{rate:.0%}", damage, draws[1], *(f"{share:.0%}" for share in shares)]
+                shares = self._rate(partial(broken_shop, rate, damage), draws[2])
+                yield [f"{rate:.0%}", damage, draws[2], *(f"{share:.0%}" for share in shares)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="few draws, and hardly any large tables")
     parser.add_argument("--parts", nargs="+", choices=list(DRAWS), default=list(DRAWS))
-    parser.add_argument("--draws", type=int, nargs=3, help="for 200, 5,000 and 200,000 rows, in every part")
+    parser.add_argument("--draws", type=int, nargs=4, help="for 200, 1,000, 5,000 and 200,000 rows, in every part")
     parser.add_argument("--processes", type=int, help="default: one for each core")
     options = parser.parse_args()
     with ProcessPoolExecutor(options.processes, mp_context=get_context("spawn")) as pool:
         for part in options.parts:
-            draws = options.draws or DRAWS[part][options.quick]
+            draws = options.draws or DRAWS[part]
             header = next(lines := getattr(Simulation(pool), part)(draws))
             print(f"\n| {' | '.join(header)} |\n|{' --- |' * len(header)}")
             for cells in lines:
