@@ -35,6 +35,7 @@ class SlicesRule(Rule):
 
 def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     from gate.slices import propose
+    from gate.slices.allowance import Allowance
     from gate.slices.confirm import METHOD, confirm
     from gate.slices.odd_series import odd_series
     from gate.slices.regressions import Criteria
@@ -56,8 +57,9 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
     proposals += odd_series(sample, layout, limit, max(_LEVEL, rule.min_p_value or 0))
     whole, *slices = confirm(proposals, evidence.recount, layout, allow_churn=evidence.noise is not None)
     slices, found = [piece for piece in slices if piece.moments.rows >= rule.min_rows or _is_series(piece, rule)], []
-    level = max(_LEVEL, rule.min_p_value or 0)
-    criteria = Criteria(limit, level, whole, evidence.noise, evidence.context.rows, layout.extrapolates, space)
+    noise, rows = evidence.noise, evidence.context.rows
+    room = None if noise is None else Allowance(noise, whole, rows, layout.extrapolates)
+    criteria = Criteria(limit, max(_LEVEL, rule.min_p_value or 0), whole, room, space)
     if compares:
         found = criteria.regressions([one for one in slices if one.proposal.kind in ("regressed", "shifted")])
     fields = {"slices": list(_records(found, slices, whole, evidence)), "not_searched": dict(space.left_out)}

@@ -27,14 +27,8 @@ def judge(cases: Sequence[Case], plan: Plan, reruns: int) -> tuple[list[CheckRes
     for one in assessed:
         case, partner = one.case, one.case.rule.together_with
         scope = 0 if plan.scopes[case.scope].outside else case.scope
-        judged.append(
-            (
-                case,
-                _result(
-                    one, plan, reruns, alone=partner is not None and (scope, case.segment, partner) not in breached
-                ),
-            )
-        )
+        alone = partner is not None and (scope, case.segment, partner) not in breached
+        judged.append((case, _result(one, plan, reruns, alone=alone)))
     notes = [_waive(waiver, scope, judged, plan) for waiver, scope in plan.waivers]
     shown = [(case, result) for case, result in judged if not plan.scopes[case.scope].outside]
     told = {(one.check, one.segment, one.status) for _, one in shown if one.status in ("fail", "inconclusive")}

@@ -10,21 +10,13 @@ import numpy as np
 from gate.core.objects import Array
 from gate.data.sample import Sample
 from gate.data.select import Selector
+from gate.slices.allowance import LARGE_SHARE, Allowance
 from gate.slices.confirm import BASELINE_ERROR, BASELINE_LOSS, ERROR, LOSS, TYPICAL_ERROR, Slice
 from gate.slices.disagreement import best_outline, disagreement, times_as_far
 from gate.slices.propose import Limit
-from gate.slices.retraining import NOISE_ROWS, RetrainingNoise, retraining_noise
+from gate.slices.retraining import LEAST_LEVEL, NOISE_ROWS, retraining_noise
 from gate.slices.space import SearchSpace
-from gate.stats.reruns import reach_of_runs
 from gate.stats.significance import Test
-
-# Retraining noise has heavy tails. Where most groups' losses move by s, the worst one's moves by up to this times
-# sqrt(s); where their predictions do, by up to this times s. docs/5-methods/statistics.md has the details.
-_WORST_LOSS, _WORST_SHIFT = 2.3, 7.0
-_SMALL = 0.05  # there are fewer ways to make a larger group, so the worst of them lies less far out
-_FEW_ROWS = 150  # a smaller group had few training rows too, so its noise grows as 1 / sqrt(rows)
-_MOST = 3.0  # however noisy the table looks, it does not excuse a loss of more than this many times the limit
-_LEAST = 0.25
 
 
 @dataclass(frozen=True)
@@ -52,18 +44,15 @@ class Criteria:
     limit: Limit
     level: float
     whole: Slice
-    noise: RetrainingNoise | None
-    rows: int
-    """Of the table."""
-    extrapolate: bool
-    """Whether one more run may lie beyond the reruns that were seen."""
+    allowance: Allowance | None
+    """None where the rule does not allow for retraining noise."""
     space: SearchSpace
 
     def regressions(self, slices: Sequence[Slice]) -> list[Regression]:
         """The strongest first, without those that repeat a stronger one's rows."""
         found = [self._shifted(one) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
-        found = sorted(filter(self._stands_out, found), key=self._weakness)
-        rivals = [one for one in found if self._weakness(one)[:3] == self._weakness(found[0])[:3]]
+        found = sorted(filter(self._stands_out, found), key=lambda one: (self._standing(one), -_harm(one.piece)))
+        rivals = [one for one in found if self._standing(one) == self._standing(found[0])]
         if len(rivals) > 1:
             best = rivals[best_outline(self._disagreement, [self._rows(one.piece) for one in rivals])]
             found.sort(key=lambda one: one is not best)
@@ -73,22 +62,12 @@ class Criteria:
         limit, base = self.limit, self.limit.base(piece.mean[BASELINE_LOSS]) or piece.mean[LOSS] or 1.0
         unit = 1.0 if limit.absolute else base
         test, reach = piece.test_rise(limit.relative, limit.absolute, limit.base(piece.mean[BASELINE_LOSS])), None
-        if self.noise is not None and piece.proposal.where:
-            worst = self._worst_log_ratio(piece, self.noise)
-            allowed = (1 + max(limit.relative + limit.absolute / base, 0)) * min(float(np.exp(worst)), _MOST) - 1
-            reach = base * allowed / math.sqrt(self._level(piece, BASELINE_LOSS))
-            if runs := piece.of_reruns(LOSS):
-                reach = max(reach, self._beyond(piece.mean[BASELINE_LOSS], runs))
-            reach /= unit
+        if self.allowance and piece.proposal.where:
+            apart = times_as_far(self._disagreement, self._rows(piece))
+            reach = self.allowance.of_loss(piece, limit.relative + limit.absolute / base, base, apart) / unit
         return Regression(
             piece, piece.rise / unit, limit.relative + limit.absolute, test, piece.test_rise().p_value, reach
         )
-
-    def _worst_log_ratio(self, piece: Slice, noise: RetrainingNoise) -> float:
-        """Retraining moves all predictions. The more a slice's stand out from the others', the less it explains."""
-        share, apart = piece.moments.rows / self.rows, times_as_far(self._disagreement, self._rows(piece))
-        spread = noise.of_loss(share) / max(apart, 1)
-        return float(_WORST_LOSS * math.sqrt(spread) * _scarcity(piece) * min(_SMALL / share, 1) ** 0.25)
 
     @cached_property
     def _disagreement(self) -> Array:
@@ -102,37 +81,27 @@ class Criteria:
 
         Real noise is all over the table. So if most of it goes with this slice, what is left is the measure.
         """
-        found, share, sample = self._of_shift(piece), piece.moments.rows / self.rows, self.space.sample
+        found, allowance, sample = self._of_shift(piece), self.allowance, self.space.sample
         excused = found.is_noise and found.p_value < self.level
-        if not excused or self.noise is None or sample.objects.reruns or not _SMALL < share < 0.5:
+        share = allowance.share(piece) if allowance else 0.0
+        if not (excused and allowance) or sample.objects.reruns or not LARGE_SHARE < share < 0.5:
             return found
         elsewhere = retraining_noise(self.space, Selector(sample.frame, {}).rows(piece.proposal.where))
-        is_its_own = elsewhere.of_predictions(share) < self.noise.of_predictions(share) / 2
-        return replace(self, noise=elsewhere)._of_shift(piece) if is_its_own else found
+        is_its_own = elsewhere.of_predictions(share) < allowance.noise.of_predictions(share) / 2
+        return replace(self, allowance=replace(allowance, noise=elsewhere))._of_shift(piece) if is_its_own else found
 
     def _of_shift(self, piece: Slice) -> Regression:
         """The predictions must surely have moved, and surely lean that way now."""
         limit, mean = self.limit.shift or 0.0, piece.mean
-        unit = max(mean[TYPICAL_ERROR], _LEAST * self.whole.mean[TYPICAL_ERROR]) or 1.0
-        side, reach = math.copysign(1, mean[ERROR]), None
+        unit = max(mean[TYPICAL_ERROR], LEAST_LEVEL * self.whole.mean[TYPICAL_ERROR]) or 1.0
+        side = math.copysign(1, mean[ERROR])
         moved = piece.test({ERROR: side, BASELINE_ERROR: -side}, limit * unit)
         away = piece.test({ERROR: side}, limit * unit, cost=math.log(4))
         test = max(moved, away, key=lambda one: one.p_value)
-        if self.noise is not None:
-            worst = _WORST_SHIFT * self.noise.of_predictions(piece.moments.rows / self.rows) * _scarcity(piece)
-            reach = limit + worst / math.sqrt(self._level(piece, TYPICAL_ERROR))
-            if runs := piece.of_reruns(ERROR):
-                reach = max(reach, self._beyond(abs(mean[BASELINE_ERROR]), np.abs(runs).tolist()) / unit)
+        reach = self.allowance.of_shift(piece, limit, unit) if self.allowance else None
         return Regression(
             piece, (abs(mean[ERROR]) - abs(mean[BASELINE_ERROR])) / unit, limit, test, test.p_value, reach
         )
-
-    def _beyond(self, baseline: float, runs: Sequence[float]) -> float:
-        return reach_of_runs([baseline, *runs], extrapolate=self.extrapolate) - baseline
-
-    def _level(self, piece: Slice, term: int) -> float:
-        """How easy the slice is beside the table. The same noise is a larger share of a smaller error."""
-        return float(np.clip(piece.mean[term] / (self.whole.mean[term] or math.inf), _LEAST, 1))
 
     def _stands_out(self, found: Regression) -> bool:
         if found.p_value >= self.level:
@@ -142,21 +111,16 @@ class Criteria:
         large = found.value > (found.limit / 2 if self.limit.absolute else min(found.limit, 0.1))
         return large and (self.whole.rise <= 0 or found.piece.test_beyond_the_rest().p_value < self.level)
 
-    def _weakness(self, found: Regression) -> tuple[bool, bool, bool, float]:
-        """Sure ones come first. Among them, the one that holds the most harm in the fewest rows does."""
-        piece = found.piece
-        excess = piece.rise - max(piece.rise_elsewhere, 0) * piece.mean[BASELINE_LOSS]
+    def _standing(self, found: Regression) -> tuple[bool, bool, bool]:
+        """Those that block come first, then the other sure ones. A rise in loss comes before a shift."""
         unsure = found.test.p_value >= self.level or found.value <= found.limit
-        return (
-            unsure or found.is_noise,
-            unsure,
-            piece.proposal.kind == "shifted",
-            -excess * math.sqrt(piece.moments.weight),
-        )
+        return unsure or found.is_noise, unsure, found.piece.proposal.kind == "shifted"
 
 
-def _scarcity(piece: Slice) -> float:
-    return math.sqrt(max(_FEW_ROWS / piece.moments.rows, 1))
+def _harm(piece: Slice) -> float:
+    """Largest for the slice that holds the most harm in the fewest rows."""
+    excess = piece.rise - max(piece.rise_elsewhere, 0) * piece.mean[BASELINE_LOSS]
+    return excess * math.sqrt(piece.moments.weight)
 
 
 def chance_of_standing_out(piece: Slice, whole: Slice) -> float:

@@ -23,7 +23,7 @@ NOISE_ROWS = 20_000
 _FEATURES, _GROUPS_OF_A_PAIR, _FEWEST_GROUPS = 7, 400, 200
 _LARGE_SHARE = 1 / 3
 _NEW_PIPELINE = 1.5
-_LEAST = 0.25  # no group's loss or error counts as less than this share of the table's
+LEAST_LEVEL = 0.25  # no group's loss or error counts as less than this share of the table's
 _SAMPLING_SLACK = 1.25  # or the chance error of a standard error would pass for retraining noise
 
 
@@ -144,9 +144,9 @@ def _differences(run: Errors, objects: Objects, features: Sequence[Feature]) -> 
     rows, (new_mean, old_mean, new_square, old_square, product, shift, shift_square, size) = sums[0], sums[1:] / sums[0]
     if not len(rows) or not old.any():
         return np.empty((5, 0))
-    a, b = (np.maximum(mean, _LEAST * old.mean()) for mean in (new_mean, old_mean))
+    a, b = (np.maximum(mean, LEAST_LEVEL * old.mean()) for mean in (new_mean, old_mean))
     variance = new_square / a**2 + old_square / b**2 - 2 * product / (a * b) - (new_mean / a - old_mean / b) ** 2
-    unit = np.maximum(size, _LEAST * np.abs(error).mean())
+    unit = np.maximum(size, LEAST_LEVEL * np.abs(error).mean())
     ratio, errors = np.log(a / b), np.sqrt(np.maximum([variance, (shift_square - shift**2) / unit**2], 0) / rows)
     if len(objects.groupings) > 1:  # shocks that the tests allow for must not count again as retraining noise
         errors *= np.sqrt([[design_effect(new - old, objects)], [design_effect(moved, objects)]])
