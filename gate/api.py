@@ -69,7 +69,7 @@ def check(
     target: Column | None = None,
     prediction: Column | None = None,
     baseline: Column | None = None,
-    reruns: Sequence[Any] = (),
+    reruns: Sequence[Any] | None = None,
     id: Column | None = None,
     positive: object = None,
     baseline_from: Any = None,

@@ -58,3 +58,15 @@ def measure(table, check, rule, /, **policy):
     """The outcome of one rule."""
     (outcome,) = judge(table, {check: rule}, **policy).checks
     return outcome
+
+
+def pipeline(seed, rows=6000, runs=2, wander=0.5):
+    """Each run's error has a smooth part of its own, as a network's has. The runs are equally good."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(-1, 1, (rows, 4))
+    truth = 10 * x.sum(axis=1)
+    table = pd.DataFrame(x, columns=list("abcd")).assign(target=truth + 0.5 * rng.normal(size=rows))
+    for name in ["prediction", "baseline", *(f"rerun_{i}" for i in range(runs - 2))]:
+        waves = np.cos(x @ rng.normal(0, 2.5, (4, 12)) + rng.uniform(0, 7, 12)).sum(axis=1)
+        table[name] = truth + wander * (waves - waves.mean()) / waves.std()
+    return table

@@ -13,9 +13,9 @@ from gate.checks.base import Check, Evidence, Measurement, UndefinedError
 from gate.core.objects import EVERY_ARRAY, Array, Objects
 from gate.core.wording import counted, figure, percent, shorten
 from gate.policy.rule import Rule
-from gate.policy.values import Label
+from gate.policy.values import Label, allowance
 from gate.stats.moments import moments_of
-from gate.stats.significance import t_test
+from gate.stats.significance import Test, t_test
 
 _MOST_GROUPS = 1000
 
@@ -67,26 +67,59 @@ def _groups(metric: Check[Any], own: Rule, evidence: Evidence, rule: ParityRule)
 
 
 def _measure(metric: Check[Any], own: Rule, evidence: Evidence, rule: ParityRule) -> Measurement:
-    """Groups are taken as independent. The p-value allows for every ordered pair that could have been the widest."""
+    """Groups are taken as independent. The p-value allows for every ordered pair of them."""
     groups, skipped = _groups(metric, own, evidence, rule)
     models = len(evidence.objects.models)
     values = np.array([[group.found.value, group.found.baseline][:models] for group in groups], float)
     signs, order = np.zeros_like(values), np.argsort(values, axis=0, kind="stable")
     signs[order[-1], range(models)], signs[order[0], range(models)] = 1, -1
     gaps = (signs * values).sum(axis=0).tolist()
-    covariance = _covariance(groups, signs, _of(metric, own, evidence, evidence.objects))
-    units = min(group.found.units for group, sign in zip(groups, signs, strict=True) if sign.any())
-    low, high = (_described(group, metric, evidence, rule) for group in (groups[0], groups[-1]))
+    each = _covariances(groups, _of(metric, own, evidence, evidence.objects))
+    ends = np.unique(order[[0, -1]])
+    covariance = None if each is None else np.einsum("gi,gj,gij->ij", signs[ends], signs[ends], each[ends])
+    test, pair = (None, (0, -1)) if each is None else _surest_gap(values, each, [g.found.units for g in groups], rule)
+
+    def span(low: int, high: int) -> str:
+        return "from {} to {}".format(*(_described(groups[place], metric, evidence, rule) for place in (low, high)))
+
+    remark = span(0, -1) + f", without {counted(skipped, 'group')} too small to measure" * bool(skipped)
+    pairs = len(groups) * (len(groups) - 1)
+    if test and test.p_value * pairs < (rule.min_p_value or 0) and values[pair[1], 0] - values[pair[0], 0] < gaps[0]:
+        remark += f"; the surest gap is {span(*pair)}"
     return Measurement(
         gaps[0],
         gaps[1] if models > 1 else None,
         covariance,
-        units,
-        None if covariance is None else t_test("t-test of the gap", gaps[0], covariance[0, 0] ** 0.5, units, sides=1),
-        picked_from=len(groups) * (len(groups) - 1),
-        remark=f"from {low} to {high}" + f", without {counted(skipped, 'group')} too small to measure" * bool(skipped),
+        min(groups[end].found.units for end in ends),
+        test,
+        picked_from=pairs,
+        within_limit=test if rule.limits.keys() <= {"max", "max_increase"} else None,
+        remark=remark,
         details={"groups": {group.name: row for group, row in zip(groups, values.tolist(), strict=True)}},
     )
+
+
+def _surest_gap(values: Array, each: Array, units: list[float], rule: ParityRule) -> tuple[Test, tuple[int, int]]:
+    """The test of the pair of groups that is most surely past a limit, and its lower and higher group.
+
+    The widest gap will not do: one tiny group at either end would hide a sure gap between two large ones.
+    """
+    gap, both = values[None] - values[:, None], each[None] + each[:, None]
+    new, old = gap[..., 0], gap[..., -1]
+    limits: list[tuple[Any, float]] = (
+        [(rule.max or 0.0, 0.0)] if rule.max is not None or rule.max_increase is None else []
+    )
+    if rule.max_increase is not None and values.shape[1] > 1:
+        relative, absolute = allowance(rule.max_increase)
+        limits.append((absolute + np.maximum((rule.floor or 0) - absolute - relative * abs(old), 0), 1 + relative))
+    tests = []
+    for room, times in limits or [(0.0, 0.0)]:
+        excess, slope = new - room - times * np.abs(old), times * np.sign(old)
+        error = np.sqrt(np.maximum(both[..., 0, 0] - 2 * slope * both[..., 0, -1] + slope**2 * both[..., -1, -1], 0))
+        low, high = divmod(int(np.nan_to_num(excess / error, nan=-np.inf).argmax()), len(values))
+        pair, fewest = (low, high), min(units[low], units[high])
+        tests.append((t_test("t-test of the surest gap", excess[pair], error[pair], fewest, sides=1), pair))
+    return min(tests, key=lambda one: one[0].p_value)
 
 
 def _described(group: _Group, metric: Check[Any], evidence: Evidence, rule: ParityRule) -> str:
@@ -97,16 +130,15 @@ def _described(group: _Group, metric: Check[Any], evidence: Evidence, rule: Pari
     return f"{value} where {rule.by} = {shorten(group.name) if public else '(see result.json)'}"
 
 
-def _covariance(groups: list[_Group], signs: Array, whole: Measurement) -> Array | None:
+def _covariances(groups: list[_Group], whole: Measurement) -> Array | None:
     """A group with no mistake has no spread of its own, so each has at least that of all the rows at its size."""
-    models = signs.shape[1]
-    total = np.zeros((models, models))
-    for group, sign in zip(groups, signs, strict=True):
+    found = []
+    for group in groups:
         if group.found.covariance is None or whole.covariance is None:
             return None
         own, usual = group.found.covariance, whole.covariance / group.share
-        total += np.outer(sign, sign) * (own if own.trace() >= usual.trace() else usual) if sign.any() else 0
-    return total
+        found.append(own if own.trace() >= usual.trace() else usual)
+    return np.array(found)
 
 
 def _names(evidence: Evidence, rule: ParityRule, values: Array) -> list[str]:

@@ -65,9 +65,11 @@ def _limit(
         return None
     first = forward[0]
     stated, relative = number(first.limit[key]), isinstance(first.limit[key], str)
-    if first.baseline_value is None:  # the value is itself a comparison
-        values = [outcome.value or 0.0 for outcome in (*forward, *backward)]
-        largest, room = max(values), reach_of_runs(values)
+    if first.baseline_value is None:
+        # The value is itself a comparison, such as the worst slice's. That lies far out in any small slice, and as a
+        # limit it would hide the faults of large ones. So only what the rule would block needs room.
+        blocked = [one for one in (*forward, *backward) if one.status == "fail" and one.allowed[1] == stated]
+        largest = room = max((one.value or 0.0 for one in blocked), default=0.0)
     elif key != "max" and "floor" not in first.limit and "min_p_value" in first.limit:
         unit = (abs(first.baseline_value) if relative else 1.0) or math.inf
         values = [0.0, *(((one.value or 0.0) - (one.baseline_value or 0.0)) / unit for one in forward)]

@@ -17,6 +17,8 @@ from gate.cli.reruns import limits_from_noise
 from gate.core.objects import Array
 from gate.core.problems import GateError
 from gate.core.request import Request
+from gate.data.names import Finder
+from gate.data.read import open_table
 from gate.data.values import TEXT
 from gate.engine.plan import make_plan
 from gate.engine.survey import survey
@@ -37,6 +39,10 @@ def write_starter(request: Request, reruns: Sequence[str], *, force: bool) -> st
     path, tables = Path(request.policy), request.data
     if path.exists() and not force:
         raise GateError(f"{path} exists already. Replace it with --force, or name another file with --policy.")
+    if len(reruns) == 1 and "*" in reruns[0]:  # a single pattern stands for several reruns, as in `gate check`
+        finder = Finder(str(tables[0]), open_table(tables[0]).schema.names())
+        reruns = sorted(finder.matching(reruns[0]).values())
+        finder.done()
     prediction = request.prediction or next((name for name in reruns if name != request.baseline), None)
     request = replace(request, data=tables[0], prediction=prediction, policy={"join": "id"})
     request = replace(request, out=None, report=False, mlflow=False, reruns=(), allow_no_baseline=True)
@@ -127,10 +133,14 @@ def _checks(prepared: Prepared, noise: dict[int, tuple[str, Any, str]]) -> Itera
         check = find(name, task.kind)
         works = check and name not in task.lacking and (compared or noise or not check.compares(rule))
         (on if works else off).update({default.line("checks", name), default.line("checks", name, index)})
-    for number, line in list(enumerate(text.splitlines(), 1))[(default.line("checks") or 1) - 1 :]:
-        if number in noise:
-            key, limit, reason = noise[number]
-            line = re.sub(rf"\b{key}: [^,}}]+", f"{key}: {limit}", line) + f"  # {reason}"
+    lines = text.splitlines()
+    for number, (key, limit, reason) in noise.items():
+        stated = re.search(rf"\b{key}: ([^,}}]+)", lines[number - 1])
+        assert stated is not None
+        lines[number - 1] = lines[number - 1].replace(stated[0], f"{key}: {limit}") + f"  # not {stated[1]}: {reason}"
+        if lines[number - 2].lstrip().startswith("#"):  # the rule in words
+            lines[number - 2] = lines[number - 2].replace(f" {stated[1]}", f" {limit}", 1)
+    for number, line in list(enumerate(lines, 1))[(default.line("checks") or 1) - 1 :]:
         yield re.sub(r"^\s*", r"\g<0># ", line) if number in off - on else line
 
 

@@ -1,6 +1,6 @@
 """What the user asked for. The command's flags and the keywords of `gate.check` both become one of these."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import PurePath
@@ -20,7 +20,7 @@ class Request:
     prediction: Any = None
     """For `gate compare`, this or `model` is a dict with an entry for each candidate, by its name."""
     baseline: Any = None
-    reruns: Sequence[Any] = ()
+    reruns: Any = ()
     """Other runs of the baseline's pipeline: each a column, a pattern, an array, a file, a model or a model's URI."""
     id: Any = None
     positive: object = None
@@ -47,8 +47,12 @@ class Request:
     def inputs(self) -> list[Any]:
         """Whatever may name a file that the run reads."""
         predictions = self.prediction.values() if isinstance(self.prediction, Mapping) else ()
-        reruns = self.reruns if isinstance(self.reruns, list | tuple) else [self.reruns]
-        return [self.data, self.baseline_from, self.train, self.qrels, *reruns, *predictions]
+        return [self.data, self.baseline_from, self.train, self.qrels, *self.each_rerun, *predictions]
+
+    @property
+    def each_rerun(self) -> list[Any]:
+        """A single one need not be in a list."""
+        return [] if self.reruns is None else [*self.reruns] if isinstance(self.reruns, list | tuple) else [self.reruns]
 
     @property
     def candidates(self) -> list[str]:

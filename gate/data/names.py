@@ -124,7 +124,9 @@ class Finder:
             taken = set(self._stars(rival).values())
             found = {star: column for star, column in found.items() if column not in taken}
         if not found:
-            self.problems.append(f"{place}no column of {self.table} matches '{shorten(pattern)}'.")
+            unread = any(is_excluded(name, [pattern]) for name in self.excluded)
+            hint = " Those in columns.exclude are never read, so remove them there." if unread else ""
+            self.problems.append(f"{place}no column of {self.table} matches '{shorten(pattern)}'.{hint}")
         return found
 
     def _stars(self, pattern: str) -> dict[str, str]:

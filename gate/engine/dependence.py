@@ -69,7 +69,8 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
         design_effect = 1 + change.correlation * others_in_group
         alike = min(one.correlation - has_trend * max(one.of_neighbours, 0.0) for one in (own, by_rank[0]))
         if alike > _LEAST_CORRELATION and design_effect > _LEAST_DESIGN_EFFECT:
-            options.append((design_effect, by_rank[1].z, option))
+            is_name = not any(plain.frame[name].dtype.is_float() for name in option.crossed)
+            options.append((design_effect, (round(by_rank[1].z, 6), is_name), option))
     # A user's age widens the intervals as much as the user does, but the user is the plainer to see, and the real unit.
     widest = max((effect for effect, _, _ in options), default=0.0)
     return max((one for one in options if one[0] > widest / 2), key=lambda one: one[1])[2] if options else None

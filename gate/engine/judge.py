@@ -116,7 +116,7 @@ def _status(assessed: Assessment, plan: Plan, reruns: int, *, alone: bool) -> tu
         return "pass", f"{message} This counts only together with {rule.together_with}."
     if assessed.breached:
         return rule.severity, message
-    doubt = within_noise(assessed, reruns) if assessed.is_noise else data_to_settle(assessed, plan.layout.task)
+    doubt = within_noise(assessed, reruns) if assessed.is_noise else data_to_settle(assessed, plan.layout)
     if assessed.is_noise and reruns:
         return "pass", f"{message} {doubt}"
     blocks = plan.policy.inconclusive == "fail" and rule.severity == "fail"

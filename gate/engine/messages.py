@@ -6,7 +6,9 @@ from statistics import NormalDist
 from gate.checks.base import Measurement
 from gate.core.wording import counted, figure, p_figure, percent
 from gate.engine.assess import Assessment, Limit
-from gate.tasks.base import Task
+from gate.tasks.layout import Layout
+
+_MOST_GROWTH = 100  # nobody has more than so many times their evaluation rows
 
 
 def sentence(assessed: Assessment) -> str:
@@ -97,7 +99,7 @@ def within_noise(assessed: Assessment, reruns: int) -> str:
     return f"That is within retraining noise: {source}, a retrain alone may reach {amount}."
 
 
-def data_to_settle(assessed: Assessment, task: Task) -> str:
+def data_to_settle(assessed: Assessment, layout: Layout) -> str:
     """If the excess over the limit is real, the evidence grows as the root of the rows, or of a forecast's periods."""
     test, level = assessed.test, assessed.case.rule.min_p_value
     if test is None or level is None or not test.statistic or test.statistic <= 0 or assessed.p_value >= 1:
@@ -105,7 +107,10 @@ def data_to_settle(assessed: Assessment, task: Task) -> str:
     normal = NormalDist()
     tests = max(assessed.p_value / max(1 - normal.cdf(test.statistic), 1e-15), 1.0)
     growth = max((normal.inv_cdf(level / tests) / test.statistic) ** 2, 1.2)
-    rows, objects = assessed.case.rows * growth, task.words.objects
+    if growth > _MOST_GROWTH:
+        return "The evidence is too weak to block."
+    task = layout.task
+    rows, objects = assessed.case.rows * growth, task.words.objects + ", in groups as large as now," * layout.is_grouped
     if task.periods:
         rows = task.periods * (growth - 1)
         objects = "more period" + "s" * (rows > 1)

@@ -51,7 +51,7 @@ def sources(request: Request, loaded: Loaded) -> dict[str, Source]:
         BASELINE: _baseline(request, loaded),
         **{
             f"{RERUN}{number}": _any_source("reruns", rerun, loaded)
-            for number, rerun in enumerate(_reruns(request) or columns.reruns, 1)
+            for number, rerun in enumerate(request.each_rerun or columns.reruns, 1)
         },
     }
 
@@ -100,10 +100,6 @@ def _baseline(request: Request, loaded: Loaded) -> Source:
         flags = " and ".join("--" + name.replace("_", "-") for name in given)
         raise GateError(f"{flags} each give a baseline. Keep one.")
     return source if request.baseline_model is None else Fitted(request.baseline_model)
-
-
-def _reruns(request: Request) -> list[Any]:
-    return list(request.reruns) if isinstance(request.reruns, list | tuple) else [request.reruns]
 
 
 def _any_source(role: str, given: Any, loaded: Loaded) -> Source:

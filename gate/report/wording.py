@@ -67,6 +67,6 @@ def slice_figures(piece: SliceResult, result: Result) -> str:
     against = [] if piece.kind == "regressed" else [f"{scored(result.mean_loss or 0.0, words)} overall"]
     if old is not None:
         against.append(f"the baseline's {scored(old, words)} ({change(piece.loss, old, words)})")
-    shift = f", with predictions {percent(piece.shift)} of a typical error further off" if piece.shift else ""
+    shift = f"predictions {percent(piece.shift)} of a typical error further off, with " if piece.shift else ""
     figures = f"{measure(words)} {scored(piece.loss, words)} against {' and '.join(against)}"
-    return f"{figures}{shift}, {objects(piece.rows, words)}"
+    return f"{shift}{figures}, {objects(piece.rows, words)}"

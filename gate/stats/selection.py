@@ -22,7 +22,7 @@ class Gap:
     size: float
     interval: tuple[float, float] | None
     p_value: float
-    """Of "the gap is not above zero"."""
+    """Two-sided like the interval, and 1 for a gap that is not above zero."""
 
     @property
     def sure(self) -> bool:
@@ -38,7 +38,7 @@ def gap(moments: Moments, higher: int, lower: int, picked_from: int) -> Gap:
         return Gap(size, None, 1.0)
     reach = _reach(error, moments.units, picked_from)
     p_value = t_test("", size, error, moments.units, sides=1).p_value
-    return Gap(size, (size - reach, size + reach), min(p_value * picked_from, 1.0))
+    return Gap(size, (size - reach, size + reach), min(2 * p_value * picked_from, 1.0))
 
 
 def relative_change(moments: Moments, new: int, old: int, picked_from: int) -> tuple[float, list[float] | None]:

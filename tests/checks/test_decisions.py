@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn import metrics
 from tables import classification_table, judge, measure, regression_table
 
@@ -78,3 +79,21 @@ def test_parity_keeps_a_persons_name_out_of_its_message_and_allows_for_reruns():
     rule = {"of": "recall", "by": "email", "max_increase": 0.1, "min_p_value": 0.01, "allow_churn": True}
     found = measure(table, "parity", rule, columns={"reruns": "again"})
     assert (found.status, "@" in found.message, "north@example.com" in found.details["groups"]) == ("pass", False, True)
+
+
+@pytest.mark.parametrize("limit", [{"max": 0.1}, {"max_increase": 0.1}])
+def test_a_tiny_group_hides_no_sure_gap_between_large_ones(limit):
+    rng, region = np.random.default_rng(0), np.repeat(["north", "south", "isle"], [3000, 3000, 40])
+    target = (np.arange(len(region)) % 40 == 0).astype(int)  # the isle has one positive
+    old = np.where(region == "isle", target, target * (rng.random(len(region)) < 0.6))
+    table = {"region": region, "target": target, "prediction": old * (region != "north"), "baseline": old}
+    found = measure(table, "parity", {"of": "recall", "by": "region", "min_p_value": 0.01} | limit)
+    assert (found.status, found.value) == ("fail", 1)
+    assert "the surest gap is from 0 where region = north" in found.message
+
+
+def test_parity_of_two_groups_is_a_test_of_their_difference():
+    table = regression_table(4000).assign(side=lambda t: np.where(t.id % 2, "odd", "even"))
+    errors = (table.target - table.prediction).abs()
+    found = measure(table, "parity", {"of": "mae", "by": "side", "min_p_value": 0.05})
+    assert found.p_value == pytest.approx(stats.ttest_ind(errors[::2], errors[1::2]).pvalue, rel=0.03)

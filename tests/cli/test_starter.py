@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from tables import classification_table, regression_table
+from tables import classification_table, pipeline, regression_table
 
 QUICK = ("--no-mlflow", "--no-report")
 
@@ -63,3 +63,13 @@ def test_limits_from_reruns_that_give_labels(command, classes):
     task = ["--task", "multiclass"] * (classes > 2)
     assert command("init", "t.parquet", "--reruns", *flipped, *task).code == 0
     assert float(yaml.safe_load(Path("gate.yaml").read_text())["checks"]["loss"]["max_increase"][:-1]) > 2
+
+
+def test_limits_from_a_pattern_of_noisy_reruns_still_block_a_broken_group(command):
+    table = pipeline(1, runs=6)
+    hurt = table.target + (table.prediction - table.target) * np.where(table.a > 0.85, 2.3, 1)
+    table.assign(prediction=hurt).to_parquet("t.parquet")
+    assert command("init", "t.parquet", "--prediction", "prediction", "--reruns", "rerun_*").code == 0
+    assert yaml.safe_load(Path("gate.yaml").read_text())["checks"]["slices"]["max_increase"] == "10%"
+    assert command("check", "t.parquet", "--no-mlflow", "--no-report").code == 1
+    assert "in columns.exclude" in command("check", "t.parquet", "--no-mlflow", "--reruns", "rerun_*").err

@@ -9,6 +9,7 @@ from scipy.special import expit
 from statsmodels.stats.sandwich_covariance import cov_cluster_2groups
 from tables import judge, measure, regression_table
 
+import gate
 from gate.policy.load import default_text
 from gate.policy.values import listed
 from gate.stats.dependence import intraclass
@@ -134,3 +135,12 @@ def test_the_levels_of_a_default_policy_keep_within_the_budget(kind):
     rules = [rule for rules in yaml.safe_load(default_text(kind))["checks"].values() for rule in listed(rules)]
     blocking = [rule for rule in rules if rule.get("severity") != "warn" and rule.get("when") != "no_baseline"]
     assert 0 < sum(rule.get("min_p_value", 0) for rule in blocking) < 0.1
+
+
+def test_no_reruns_may_be_given_as_none():
+    assert gate.check(regression_table(), reruns=None, out=None, mlflow=False).noise.source == "table"
+
+
+def test_a_unit_is_named_before_a_measurement_that_tells_the_same():
+    table = panel(0)
+    assert judge(table.assign(a=np.sin(table.account))).noise.dependence == ["account"]

@@ -24,7 +24,7 @@ def retrains(rng, scales, rows):
 def test_a_gap_is_the_paired_t_test_with_bonferronis_correction():
     worse, better = retrains(np.random.default_rng(0), [1.1, 1], 300)
     found = gap(moments([worse, better]), 0, 1, picked_from=7)
-    assert found.p_value == pytest.approx(7 * stats.ttest_rel(worse, better, alternative="greater").pvalue)
+    assert found.p_value == pytest.approx(7 * stats.ttest_rel(worse, better).pvalue)
     assert found.interval == pytest.approx(tuple(stats.ttest_rel(worse, better).confidence_interval(1 - 0.05 / 7)))
 
 

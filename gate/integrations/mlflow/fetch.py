@@ -35,7 +35,7 @@ def fetched(request: Request, scratch: Path, kept: ExitStack) -> Request:
         model=candidates if several else candidates["candidate"],
         baseline_model=_loaded(baseline),
         reruns=[_loaded(rerun) for rerun in reruns],
-        reruns_are_versions=any(isinstance(rerun, str) and rerun == "registry" for rerun in request.reruns),
+        reruns_are_versions=any(isinstance(rerun, str) and rerun == "registry" for rerun in request.each_rerun),
         versions=fetcher.versions,
     )
 
@@ -85,9 +85,8 @@ class _Fetcher:
         return self.model("baseline", uri, _FIRST_RUN)
 
     def reruns(self) -> list[Any]:
-        given = self.request.reruns if isinstance(self.request.reruns, list | tuple) else [self.request.reruns]
         found: list[Any] = []
-        for rerun in (one for entry in given for one in self._expanded(entry)):
+        for rerun in (one for entry in self.request.each_rerun for one in self._expanded(entry)):
             rerun = self.file(rerun)
             is_model = isinstance(rerun, str | os.PathLike) and (
                 str(rerun).startswith("models:/") or is_saved_model(rerun)

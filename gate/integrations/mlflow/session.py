@@ -48,7 +48,7 @@ class Session:
     def fetch(self, policy: Loaded) -> tuple[Request, Loaded]:
         """The request with files and models in place of its MLflow URIs. Those of the policy's reruns count too."""
         _refuse_contradictions(request := self._request)
-        if isinstance(request.reruns, list | tuple) and not request.reruns:
+        if not request.each_rerun:
             request = replace(request, reruns=list(policy.policy.columns.reruns))
         request = fetched(request, self._scratch, self._kept)
         if request.promote and not request.versions.keys() >= set(request.candidates or ["candidate"]):
