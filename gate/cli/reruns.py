@@ -67,9 +67,11 @@ def _limit(
     stated, relative = number(first.limit[key]), isinstance(first.limit[key], str)
     if first.baseline_value is None:
         # The value is itself a comparison, such as the worst slice's. That lies far out in any small slice, and as a
-        # limit it would hide the faults of large ones. So only what the rule would block needs room.
+        # limit it would hide the faults of large ones. So only what the rule would block needs room, and only as much
+        # as the rule does not give for retraining noise already.
         blocked = [one for one in (*forward, *backward) if one.status == "fail" and one.allowed[1] == stated]
-        largest = room = max((one.value or 0.0 for one in blocked), default=0.0)
+        largest = max((one.value or 0.0 for one in blocked), default=0.0)
+        room = stated + max(((one.value or 0.0) - max(one.retraining or 0.0, stated) for one in blocked), default=0.0)
     elif key != "max" and "floor" not in first.limit and "min_p_value" in first.limit:
         unit = (abs(first.baseline_value) if relative else 1.0) or math.inf
         values = [0.0, *(((one.value or 0.0) - (one.baseline_value or 0.0)) / unit for one in forward)]
