@@ -69,7 +69,7 @@ def _measure(evidence: Evidence, rule: SlicesRule) -> Measurement:
         sentence = "No group of rows regressed" if searched else "No column could be searched for groups that regressed"
         return Measurement(0.0, test=Test(METHOD, None, 1.0), sentence=sentence, result_fields=fields)
     level = rule.min_p_value or 1
-    worst = min(found, key=lambda one: (one.is_noise, one.test.p_value >= level, one.value <= one.limit))
+    worst = min(found, key=lambda one: (one.value <= one.limit, one.is_noise, one.test.p_value >= level))
     return replace(_measurement(worst, rule, evidence), result_fields=fields)
 
 

@@ -20,7 +20,7 @@ class Request:
     prediction: Any = None
     """For `gate compare`, this or `model` is a dict with an entry for each candidate, by its name."""
     baseline: Any = None
-    reruns: Any = ()
+    reruns: Any = None
     """Other runs of the baseline's pipeline: each a column, a pattern, an array, a file, a model or a model's URI."""
     id: Any = None
     positive: object = None

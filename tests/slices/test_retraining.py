@@ -112,3 +112,10 @@ def test_reruns_that_differ_on_many_rows_do_not_excuse_a_gain_that_half_pay_for(
     table = table.assign(prediction=table.target + factor * (table.baseline - table.target))
     result = judge(table, columns={"reruns": ["rerun_*"]})
     assert "worse_share" in [check.check for check in result.checks if check.status == "fail"]
+
+
+def test_a_small_rise_everywhere_hides_no_warning_of_a_slice():
+    table = pipeline(1)
+    new, old = ((table[name] - table.target).abs().mean() for name in ("prediction", "baseline"))
+    rule = slices_rule(judge(broken(table, True, 1.06 * old / new)))
+    assert (rule.status, bool(rule.details["where"])) == ("inconclusive", True)
