@@ -50,7 +50,7 @@ class Criteria:
 
     def regressions(self, slices: Sequence[Slice]) -> list[Regression]:
         """The strongest first, without those that repeat a stronger one's rows."""
-        found = [self._shifted(one) if one.proposal.kind == "shifted" else self.of_loss(one) for one in slices]
+        found = [*map(self._judged, slices)]
         found = sorted(filter(self._stands_out, found), key=lambda one: (self._standing(one), -_harm(one.piece)))
         rivals = [one for one in found if self._standing(one) == self._standing(found[0])]
         if len(rivals) > 1:
@@ -76,19 +76,20 @@ class Criteria:
     def _rows(self, piece: Slice) -> Array:
         return Selector(self.space.sample.uniform(NOISE_ROWS).frame, {}).rows(piece.proposal.where)
 
-    def _shifted(self, piece: Slice) -> Regression:
-        """A large slice's shift moves every group that overlaps it, which looks like retraining noise.
+    def _judged(self, piece: Slice) -> Regression:
+        """A large slice's fault moves every group that overlaps it, which looks like retraining noise.
 
         Real noise is all over the table. So if most of it goes with this slice, what is left is the measure.
         """
-        found, allowance, sample = self._of_shift(piece), self.allowance, self.space.sample
+        judge = Criteria._of_shift if piece.proposal.kind == "shifted" else Criteria.of_loss
+        found, allowance, sample = judge(self, piece), self.allowance, self.space.sample
         excused = found.is_noise and found.p_value < self.level
         share = allowance.share(piece) if allowance else 0.0
-        if not (excused and allowance) or sample.objects.reruns or not LARGE_SHARE < share < 0.5:
+        if not (excused and allowance) or allowance.noise.reruns or not LARGE_SHARE < share < 0.5:
             return found
         elsewhere = retraining_noise(self.space, Selector(sample.frame, {}).rows(piece.proposal.where))
         is_its_own = elsewhere.of_predictions(share) < allowance.noise.of_predictions(share) / 2
-        return replace(self, allowance=replace(allowance, noise=elsewhere))._of_shift(piece) if is_its_own else found
+        return judge(replace(self, allowance=replace(allowance, noise=elsewhere)), piece) if is_its_own else found
 
     def _of_shift(self, piece: Slice) -> Regression:
         """The predictions must surely have moved, and surely lean that way now."""
