@@ -30,16 +30,13 @@ def worst_class(evidence: Evidence, rule: Rule) -> Measurement:
         _recall(own, objects.baseline is not None, rule, labels, i, len(present))
         for i, own in zip(present, moments, strict=True)
     ]
-    order = sorted(range(len(found)), key=lambda place: _urgency(found[place], rule))
-    worst, reach = found[order[0]], None
-    if evidence.noise:
-        runs = -moments[order[0]].mean[1:]
-        seen = reach_of_runs(runs.tolist(), extrapolate=evidence.layout.extrapolates) - runs[0]
-        # Of two classes, the other one's labels change through the very shift that is to be judged.
-        churn = _relabelled(objects, target != present[order[0]]) if len(present) > 2 else 0.0
-        reach = max(seen, min(_WORST_CLASS * churn, _MOST_EXCUSED * (worst.baseline or 0.0)))
+    reaches = _retraining(evidence, target, present, moments) if evidence.noise else [None] * len(found)
+    worst = min(
+        (replace(own, retraining=reach) for own, reach in zip(found, reaches, strict=True)),
+        key=lambda own: (not _beyond_retraining(own, rule), _urgency(own, rule)),
+    )
     records = sorted(_records(objects, labels, present, found), key=lambda one: one.recall - (one.baseline_recall or 0))
-    return replace(worst, retraining=reach, result_fields={"classes": records})
+    return replace(worst, result_fields={"classes": records})
 
 
 def _recall(
@@ -78,10 +75,28 @@ def _urgency(found: Measurement, rule: Rule) -> tuple[float, float]:
     return t_test("", excess, error, found.units, sides=1).p_value, -excess
 
 
-def _relabelled(objects: Objects, rows: Array) -> float:
-    """The share of these rows to which the candidate gives another label than the baseline, mostly in near ties."""
-    new, old = (model["label"][rows] for model in objects.models)
-    return float(np.mean(new != old))
+def _beyond_retraining(found: Measurement, rule: Rule) -> bool:
+    """Whether it is surely past the limit and not excused. A surer class that is excused must not hide it."""
+    if found.retraining is None or found.baseline is None or found.baseline - found.value <= found.retraining:
+        return False
+    level = 1.0 if rule.min_p_value is None else rule.min_p_value / found.picked_from
+    return _urgency(found, rule)[0] < level
+
+
+def _retraining(
+    evidence: Evidence, target: Array, present: Sequence[int], moments: Sequence[Moments]
+) -> list[float | None]:
+    """How much recall each class may lose to retraining alone, which relabels rows in near ties."""
+    new, old = (model["label"] for model in evidence.objects.models)
+    rows, relabelled = np.bincount(target), np.bincount(target, new != old)
+    # Of two classes, the other one's labels change through the very shift that is to be judged.
+    churn = (relabelled.sum() - relabelled) / (len(target) - rows) if len(present) > 2 else np.zeros(len(rows))
+    reaches: list[float | None] = []
+    for index, own in zip(present, moments, strict=True):
+        baseline = float(own.mean[1])
+        seen = reach_of_runs((-own.mean[1:]).tolist(), extrapolate=evidence.layout.extrapolates) + baseline
+        reaches.append(max(seen, min(_WORST_CLASS * float(churn[index]), _MOST_EXCUSED * baseline)))
+    return reaches
 
 
 def _records(

@@ -85,3 +85,16 @@ def test_a_class_may_lose_the_near_ties_that_a_retrain_turns_but_not_half_its_re
         table | {"prediction": new.argmax(1), "baseline": old.argmax(1)}, {"classes": rule}, task="multiclass"
     )
     assert (found.checks[0].status, found.checks[0].p_value < 0.01) == (status, True)
+
+
+def test_a_large_class_within_retraining_noise_hides_no_lost_small_one():
+    rng = np.random.default_rng(0)
+    odds = 0.7 * rng.normal(size=(40_000, 4))
+    new, old = odds + 0.25 * rng.normal(size=(2, *odds.shape))
+    new[:, 2] -= 0.5
+    target, new, old = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1), new.argmax(1), old.argmax(1)
+    target[:40], old[:36] = 4, 4
+    rule = {"max_decrease": "20%", "min_p_value": 0.01, "allow_churn": True}
+    table = {"target": target, "prediction": new, "baseline": old}
+    (found,) = judge(table, {"classes": rule}, task="multiclass").checks
+    assert (found.status, found.details["class"]) == ("fail", "4")
