@@ -22,7 +22,7 @@ _FEWEST_GROUPS = 20  # a column with fewer values describes the population; it i
 _LEAST_CORRELATION = 0.03
 _LEAST_DESIGN_EFFECT = 1.5
 _SURE_Z = 4.0
-_LEAST_BREADTH = 2.0
+_LEAST_BREADTH = 2.0  # one odd group gives at most 1
 
 
 def with_time_blocks(table: Table, layout: Layout) -> Layout:
@@ -58,13 +58,13 @@ def with_found_dependence(sample: Sample, layout: Layout) -> Layout | None:
     if objects.baseline is None or len(objects) < 2 * _FEWEST_GROUPS:
         return None
     values = signed_error(objects.baseline), objects.rise
-    ranks, sizes = [*map(rank_scores, values)], [*map(standard_scores, values)]
+    ranks, standardised = [*map(rank_scores, values)], [*map(standard_scores, values)]
     for option, group, has_trend in _groupings(plain.frame, layout):
         # Ranks tell surely whether rows are alike. The values themselves tell how much that matters.
         by_rank = [intraclass(scores, group) for scores in ranks]
         if not all(one.z > _SURE_Z and one.breadth > _LEAST_BREADTH for one in by_rank):
             continue
-        own, change = (intraclass(scores, group) for scores in sizes)
+        own, change = (intraclass(scores, group) for scores in standardised)
         others_in_group = 2 * change.pairs / len(objects) / plain.rate
         design_effect = 1 + change.correlation * others_in_group
         alike = min(one.correlation - has_trend * max(one.of_neighbours, 0.0) for one in (own, by_rank[0]))

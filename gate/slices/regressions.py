@@ -70,11 +70,15 @@ class Criteria:
         )
 
     @cached_property
+    def _plain(self) -> Sample:
+        return self.space.sample.uniform(NOISE_ROWS)
+
+    @cached_property
     def _disagreement(self) -> Array:
-        return disagreement(*self.space.sample.uniform(NOISE_ROWS).objects.models)
+        return disagreement(*self._plain.objects.models)
 
     def _rows(self, piece: Slice) -> Array:
-        return Selector(self.space.sample.uniform(NOISE_ROWS).frame, {}).rows(piece.proposal.where)
+        return Selector(self._plain.frame, {}).rows(piece.proposal.where)
 
     def _judged(self, piece: Slice) -> Regression:
         """A large slice's fault moves every group that overlaps it, which looks like retraining noise.

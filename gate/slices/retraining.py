@@ -21,8 +21,8 @@ from gate.slices.space import MIN_ROWS, SearchSpace
 
 NOISE_ROWS = 20_000
 _FEATURES, _GROUPS_OF_A_PAIR, _FEWEST_GROUPS = 7, 400, 200
-_LARGE_SHARE = 1 / 3
-_NEW_PIPELINE = 1.5
+_LARGEST_SHARE = 1 / 3
+_NEW_PIPELINE = 1.5  # times as far from the baseline as the furthest rerun
 LEAST_LEVEL = 0.25  # no group's loss or error counts as less than this share of the table's
 _SAMPLING_SLACK = 1.25  # or the chance error of a standard error would pass for retraining noise
 
@@ -51,7 +51,7 @@ class Differences:
     def _spread(self, share: float, *, improving: bool) -> float:
         if not len(self.share):
             return 0.0
-        distance = np.abs(np.log(self.share / min(share, _LARGE_SHARE)))
+        distance = np.abs(np.log(self.share / min(share, _LARGEST_SHARE)))
         near = distance <= max(math.log(2), np.sort(distance)[:_FEWEST_GROUPS][-1])
         deviation, error = self.value[near] - np.median(self.value[near]), _SAMPLING_SLACK * self.error[near]
         side, level = (deviation <= 0, 0.9) if improving else (slice(None), 0.5)
@@ -66,7 +66,7 @@ class RetrainingNoise:
     predictions: Sequence[Differences]
     """The difference of the mean predictions, in typical errors."""
     reruns: int
-    """How many it rests on. None, if the candidate's own noise is estimated."""
+    """How many it rests on. It is 0 where the candidate's own noise is estimated as well."""
 
     def of_predictions(self, share: float = 1.0) -> float:
         return max(one.spread(share, improving=False) for one in self.predictions)

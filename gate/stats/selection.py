@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gate.stats.moments import Moments
-from gate.stats.significance import freedom, standard_error, t_test
+from gate.stats.significance import standard_error, t_reach, t_test
 
 LEVEL = 0.05
 SAME_LOSS = 0.01
@@ -36,7 +36,7 @@ def gap(moments: Moments, higher: int, lower: int, picked_from: int) -> Gap:
     error = standard_error(moments.covariance[np.ix_(pair, pair)], [1, -1])
     if not np.isfinite(error):  # one row, or one group
         return Gap(size, None, 1.0)
-    reach = _reach(error, moments.units, picked_from)
+    reach = error * t_reach(moments.units, LEVEL / picked_from)
     p_value = t_test("", size, error, moments.units, sides=1).p_value
     return Gap(size, (size - reach, size + reach), min(2 * p_value * picked_from, 1.0))
 
@@ -46,14 +46,8 @@ def relative_change(moments: Moments, new: int, old: int, picked_from: int) -> t
     scale, pair = float(moments.mean[old]), [new, old]
     ratio = float(moments.mean[new]) / scale
     error = standard_error(moments.covariance[np.ix_(pair, pair)], [1, -ratio]) / scale
-    reach = _reach(error, moments.units, picked_from)
+    reach = error * t_reach(moments.units, LEVEL / picked_from)
     return ratio - 1, [ratio - 1 - reach, ratio - 1 + reach] if np.isfinite(reach) else None
-
-
-def _reach(error: float, units: float, picked_from: int) -> float:
-    from scipy.special import stdtrit
-
-    return error * float(stdtrit(freedom(units), 1 - LEVEL / 2 / picked_from))
 
 
 def pick(eligible: Sequence[int], losses: Moments, harms: Moments | None) -> int:

@@ -39,11 +39,11 @@ def t_test(method: str, estimate: float, error: float, units: float, *, sides: i
 
 
 @lru_cache(1024)  # thousands of segments have few sizes between them
-def t_reach(units: float) -> float:
-    """Half of a 95% interval, in standard errors."""
+def t_reach(units: float, level: float = 0.05) -> float:
+    """Half of a two-sided interval at this level, in standard errors."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom(units), 0.975))
+    return float(stdtrit(freedom(units), 1 - level / 2))
 
 
 def freedom(units: float) -> float:
